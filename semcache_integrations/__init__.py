@@ -1,0 +1,1 @@
+"""A semantic cache for LLM apps that verifies its hits."""
