@@ -1,0 +1,14 @@
+"""The embedder and the verifier: what users may pass for each, and how it is loaded and run."""
+
+from .choice import choose_embedder, choose_verifier
+from .protocols import Embedder, Verifier
+from .tuned import DEFAULT_EMBEDDER, DEFAULT_VERIFIER
+
+__all__ = [
+    "DEFAULT_EMBEDDER",
+    "DEFAULT_VERIFIER",
+    "Embedder",
+    "Verifier",
+    "choose_embedder",
+    "choose_verifier",
+]
