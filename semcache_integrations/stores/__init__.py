@@ -1,0 +1,31 @@
+"""Where entries are kept."""
+
+import os
+
+from ..errors import ConfigurationError
+from .base import Store
+from .sqlite import SQLiteStore
+
+__all__ = ["Location", "SQLiteStore", "Store", "open_store"]
+
+Location = str | os.PathLike[str] | None
+
+
+def open_store(location: Location, create: bool = True) -> Store:
+    """Open a file or a Redis URL, or with None a store in memory."""
+    if location is None or (location == ":memory:" and create):
+        return SQLiteStore()
+    text = os.fspath(location)
+    scheme, is_url, _ = text.partition("://")
+    if is_url and scheme in ("redis", "rediss"):
+        from .redis import RedisStore
+
+        return RedisStore(text, create=create)
+    if is_url or not text.strip() or text.lower().startswith(("redis:", "rediss:")):
+        # The rest of a URL may hold a password.
+        what = f"a {scheme}:// URL" if is_url else "that location"
+        raise ConfigurationError(
+            f"Cannot open {what}. Pass a file path, a redis:// or rediss:// URL, "
+            "or nothing for a cache in memory."
+        )
+    return SQLiteStore(text, create=create)

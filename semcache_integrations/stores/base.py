@@ -131,3 +131,5 @@ class Store(Protocol):
 
 
 CULL_LIMIT = 1000
+ALIAS_LIMIT = 256
+"""Aliases for one entry. Further paraphrases are verified each time."""

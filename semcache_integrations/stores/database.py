@@ -1,0 +1,194 @@
+"""Opens a SQLite database of ours, and lends its connections to one thread at a time."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from ..errors import StoreError
+from ..forks import around_fork
+from .codec import FORMAT_VERSION
+
+APPLICATION_ID = int.from_bytes(b"semc")
+REQUEST_TIMEOUT = 1.0
+"""Seconds that a request waits for a lock before it goes on without the cache."""
+PATIENT_TIMEOUT = 15.0
+"""For what must not be dropped, such as an invalidation."""
+
+
+class _Line:
+    """A connection, opened on first use, and the lock on it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.connection: sqlite3.Connection | None = None
+
+    def hang_up(self) -> None:
+        if self.connection is not None:
+            self.connection.close()
+            self.connection = None
+
+
+class Database:
+    def __init__(self, path: Path | None, create: bool) -> None:
+        self._path = path
+        self._closed = False
+        self._writer = _Line()
+        # A file has a second connection, so that reads go on while a write waits for the lock.
+        self._reader = self._writer if path is None else _Line()
+        self._lines = list(dict.fromkeys([self._writer, self._reader]))
+        try:
+            if path is None:
+                self._writer.connection = self._connect()
+                self._writer.connection.executescript(_schema())
+            else:
+                self._open_file(path, create)
+        except (OSError, sqlite3.Error) as error:
+            raise StoreError(f"Cannot open {self}: {error}. Check the path.") from error
+        around_fork(self)
+
+    def __str__(self) -> str:
+        return str(self._path or "the store in memory")
+
+    def query(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
+        """Run one statement, which sees one state of the database."""
+        line = self._reader
+        self._take(line, REQUEST_TIMEOUT)
+        try:
+            return self._connection(line).execute(sql, values).fetchall()
+        except sqlite3.Error as error:
+            raise StoreError(f"Cannot read {self}: {error}.") from error
+        finally:
+            line.lock.release()
+
+    @contextmanager
+    def transaction(self, timeout: float = REQUEST_TIMEOUT) -> Iterator[sqlite3.Connection]:
+        line = self._writer
+        deadline = time.monotonic() + timeout
+        self._take(line, timeout)
+        try:
+            connection = self._connection(line)
+            _when_free(connection, "BEGIN IMMEDIATE", deadline)
+            with connection:
+                yield connection
+        except sqlite3.Error as error:
+            raise StoreError(f"Cannot write to {self}: {error}.") from error
+        finally:
+            line.lock.release()
+
+    def close(self) -> None:
+        self._closed = True
+        for line in self._lines:
+            with line.lock:
+                line.hang_up()
+
+    def _take(self, line: _Line, timeout: float) -> None:
+        if not line.lock.acquire(timeout=timeout):
+            raise StoreError(f"Cannot use {self}: another thread has held it for {timeout:g} s.")
+
+    def _connection(self, line: _Line) -> sqlite3.Connection:
+        if line.connection is None:
+            if self._closed:
+                raise StoreError("The cache is closed. Make a new one.")
+            line.connection = self._connect()
+            if line is self._writer:
+                line.connection.execute("PRAGMA busy_timeout = 0")
+        return line.connection
+
+    def _connect(self, timeout: float = REQUEST_TIMEOUT) -> sqlite3.Connection:
+        uri = f"{self._path.as_uri()}?mode=rw" if self._path else ":memory:"
+        connection = sqlite3.connect(
+            uri, uri=True, timeout=timeout, isolation_level=None, check_same_thread=False
+        )
+        try:
+            # NORMAL loses nothing when a process dies. Only a power cut can undo the last commits.
+            connection.executescript(
+                "PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
+            )
+        except sqlite3.Error:
+            connection.close()
+            raise
+        return connection
+
+    def _open_file(self, path: Path, create: bool) -> None:
+        if create:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                path.touch(mode=0o600, exist_ok=False)
+        elif not path.exists():
+            raise StoreError(f"There is no store at {path}. Check the path.")
+        foreign = StoreError(f"{path} is not a semcache store, and was left alone. Use another path.")
+        try:
+            with closing(self._connect(PATIENT_TIMEOUT)) as connection:
+                if create and _pragma(connection, "page_count") == 0:
+                    _adopt(connection, path)
+                if _pragma(connection, "application_id") != APPLICATION_ID:
+                    raise foreign
+                if (version := _pragma(connection, "user_version")) != FORMAT_VERSION:
+                    raise StoreError(
+                        f"{path} has format {version}, and this release reads format "
+                        f"{FORMAT_VERSION}. Upgrade semcache-integrations, or use another path."
+                    )
+                deadline = time.monotonic() + PATIENT_TIMEOUT
+                _when_free(connection, "PRAGMA journal_mode = WAL", deadline)
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
+                raise foreign from None
+            raise
+
+    def _pause(self) -> None:
+        for line in self._lines:
+            line.lock.acquire()
+            # SQLite's file locks go wrong in a child that inherits a connection, even unused.
+            if self._path is not None:
+                line.hang_up()
+
+    def _resume(self) -> None:
+        for line in self._lines:
+            line.lock.release()
+
+
+def _schema() -> str:
+    return (
+        files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
+        + f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
+    )
+
+
+def _adopt(connection: sqlite3.Connection, path: Path) -> None:
+    """Lay out an empty file, unless a worker that started with this one gets there first."""
+    connection.execute("BEGIN IMMEDIATE")
+    with connection:
+        if path.stat().st_size > 0:
+            connection.rollback()
+            return
+        path.chmod(0o600)
+        # Not `executescript`, which would end the transaction.
+        statement = ""
+        for piece in _schema().split(";"):
+            statement += piece + ";"
+            if sqlite3.complete_statement(statement):
+                connection.execute(statement)
+                statement = ""
+
+
+def _pragma(connection: sqlite3.Connection, name: str) -> int:
+    return int(connection.execute(f"PRAGMA {name}").fetchone()[0])
+
+
+def _when_free(connection: sqlite3.Connection, sql: str, deadline: float) -> None:
+    """Retry often. SQLite's own handler backs off to 100 ms, and starves beside a busy writer."""
+    pause = 0.0002
+    while True:
+        try:
+            connection.execute(sql)
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+        time.sleep(pause)
+        pause = min(pause * 2, 0.004)
