@@ -7,8 +7,18 @@ from typing import TypeVar
 from ..errors import ConfigurationError
 from ..reason import Reason
 from ..request import Answer, Request
+from .characters import plain
+from .creative import is_creative
+from .own_state import is_about_the_asker
+from .personal_data import has_personal_data
+from .refusal import is_refusal
 from .request_class import RequestClass
 from .rule import Rule
+from .secrets import has_random_word, has_secret
+from .side_effect import has_side_effect
+from .stored_text import stored_text
+from .time_sensitive import is_time_sensitive
+from .wording import read
 
 T = TypeVar("T")
 
@@ -96,16 +106,39 @@ class Policy:
 
     def refusal(self, request: Request) -> Reason | None:
         """The rules that read the question. What they refuse is never stored, so never a hit."""
+        on, question = self._on, plain(request.question)
+        if "secret" in on and (has_secret(question) or has_random_word(question)):
+            return _REASONS["secret"]
+        if "personal_data" in on and has_personal_data(question):
+            return _REASONS["personal_data"]
+        wording = read(question, request.instructions)
+        if "side_effect" in on and has_side_effect(wording):
+            return _REASONS["side_effect"]
+        if "time_sensitive" in on and is_time_sensitive(wording):
+            return _REASONS["time_sensitive"]
+        if "creative" in on and is_creative(wording):
+            return _REASONS["creative"]
+        if "own_state" in on and not _has(request, "user") and is_about_the_asker(wording):
+            return _REASONS["own_state"]
         return None
 
     def answer_refusal(self, request: Request, answer: Answer) -> Reason | None:
         """The rules that run before an answer is stored."""
         if answer.flaw:
             return answer.flaw
-        if len(answer.text) >= MAX_SIZE:
+        stored = stored_text(answer, MAX_SIZE)
+        if stored is None:
             return _REASONS["too_large"]
         if not answer.text.strip():
             return _REASONS["empty_answer"]
+        on, everything = self._on, "\n".join(stored)
+        if "secret" in on and (has_secret(everything) or has_random_word(stored.prose)):
+            return _REASONS["secret"]
+        public = (request.instructions, *answer.documents)
+        if "personal_data" in on and has_personal_data(everything, public):
+            return _REASONS["personal_data"]
+        if "refusal" in on and is_refusal(answer.text):
+            return _REASONS["refusal"]
         for check, reason in self._answer_checks:
             if check(request, answer):
                 return reason

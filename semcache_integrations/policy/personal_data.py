@@ -1,0 +1,145 @@
+"""Email addresses, and phone, card, account and identity numbers.
+
+A pattern finds what has the right shape, and `phonenumbers` or `python-stdnum` confirms it. They
+are imported on first need, since most text has no such number.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from importlib import import_module
+
+from .characters import plain
+
+# Each check costs up to a millisecond. Text with more look-alikes than this is refused unread.
+_MOST_CHECKS = 200
+
+_DOMAIN = re.compile(r"@(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24}+")
+_MAILBOX = re.compile(r"[\w.+%'-]{1,64}+")
+_URL_LOGIN = re.compile(r"://[^\s/]*+$")
+_NOT_A_DOMAIN = re.compile(r"@\dx\.|\.(?:service|socket|timer|png|jpe?g|svg|js|json|css)$")
+
+_START, _END = r"(?<![\w+])(?<![\w][.-])", r"(?![\w]|[.-]\d)"
+_NUMBER = re.compile(r"\d(?:[ ()./-]{0,3}\d){5}", re.ASCII)
+_CHECKSUMMED = {
+    module: re.compile(_START + shape + _END, re.ASCII)
+    for module, shape in {
+        "luhn": r"(?:(?:2[2-7]|[3-6]\d)\d\d(?:[ .-]{0,2}\d{4}){3}(?:\d{3})?|3\d{3}[ -]?\d{6}[ -]?\d{4,5})",
+        "br.cpf": r"\d{3}\.\d{3}\.\d{3}-\d\d",
+        "cn.ric": r"[1-8]\d{5}(?:19|20)\d{9}[\dX]",
+        "es.dni": r"\d{8}-?[A-Z]",
+        "in_.aadhaar": r"[2-9]\d{3} \d{4} \d{4}(?! \d)",
+    }.items()
+}
+_IBAN = re.compile(r"\b[A-Z]{2}\d\d(?=[ A-Z]{0,6}\d)(?: ?[A-Z\d]){11,30}", re.ASCII | re.IGNORECASE)
+_SSN = re.compile(_START + r"\d{3}-\d\d-\d{4}" + _END, re.ASCII)
+_LABELLED = re.compile(
+    r"""(?<![a-z])(?:acc(?:oun)?t|a/c|card|routing|iban|sort[ _]code|passport|ssn|social[ _]security
+        |national[ _](?:insurance|id)|driv[a-z']{2,4}[ _]licen[cs]e|tax(?:payer)?[ _]id|nhs|medicare
+        |(?:member(?:ship)?|policy|customer|patient|id)(?=[ _]?(?:number|no\b))|konto(?:nummer)?)
+    (?:[ _]?(?:number|num|no|nr)\b)?(?:\ (?:is|was))?["'*:=#. ]{0,6}
+    (?!\d{4}-\d\d-\d\d|\d\d-\d\d-\d{4}|\d{4}-\d{4}(?![\d-]))[a-z]{0,4}[ -]?\d(?:[ -]?\d){5}""",
+    re.VERBOSE | re.ASCII | re.IGNORECASE,
+)
+
+_DIALLED = re.compile(_START + r"\+?\(?\d(?:[ ().-]{0,2}\d){6,16}+(?!\w)", re.ASCII)
+_NORTH_AMERICAN = re.compile(
+    _START + r"(?:\+?1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|\d{3}-\d{3}-|\d{3}\.\d{3}\.)\d{4}" + _END,
+    re.ASCII,
+)
+_NOT_DIALLED = re.compile(r"\d{4}-\d\d-\d\d|\d\d[.-]\d\d[.-]\d{4}|\d{4} ?- ?\d{4}$|\d+\.\d+$|\d+(?:\.\d{1,3}){3}$")
+_PHONE_WORD = re.compile(
+    r"(?:phone|(?<![a-z])(?:tel|telefon|teléfono|mobile|cell|fax|whatsapp|sms|call|dial|hotline"
+    r"|(?:text|reach|ring|contact) (?:me|us|him|her|them)|(?:my|his|her|our|contact) number)"
+    r"(?![a-z])|电话|手机|電話)[^\d\n(]{0,20}$",
+    re.IGNORECASE,
+)
+# Countries whose national numbers start with 0. Germany is left out: nearly any digits are valid.
+_TRUNK_REGIONS = ("GB", "FR", "IN", "AU", "JP", "NL")
+
+
+def has_personal_data(text: str, public: Iterable[str] = ()) -> bool:
+    """Whether the text holds any, apart from the contact addresses that `public` gives too."""
+    contacts = set(_emails(text))
+    if _NUMBER.search(text):
+        if _has_private_number(text):
+            return True
+        contacts.update(_phones(text))
+    for source in public if contacts else ():
+        source = plain(source)
+        contacts.difference_update(_emails(source))
+        for shape in (_DIALLED, _NORTH_AMERICAN):
+            contacts.difference_update(map(_line, shape.findall(source)))
+    return bool(contacts)
+
+
+def _emails(text: str) -> Iterator[str]:
+    for domain in _DOMAIN.finditer(text):
+        before = text[max(0, domain.start() - 96) : domain.start()]
+        backwards = _MAILBOX.match(before[::-1])
+        if not backwards or _NOT_A_DOMAIN.search(domain[0]):
+            continue
+        mailbox = backwards[0][::-1].lstrip("'._-")
+        if mailbox not in ("", "git") and not _URL_LOGIN.search(before):
+            yield (mailbox + domain[0]).lower()
+
+
+def _has_private_number(text: str) -> bool:
+    if _SSN.search(text) or _LABELLED.search(text):
+        return True
+    for checks, (module, number) in enumerate(_checksummed(text)):
+        if checks > _MOST_CHECKS or import_module(f"stdnum.{module}").is_valid(number):
+            return True
+    return False
+
+
+def _checksummed(text: str) -> Iterator[tuple[str, str]]:
+    for module, shape in _CHECKSUMMED.items():
+        for found in shape.finditer(text):
+            yield module, re.sub(r"[ .-]", "", found[0])
+    for found in _IBAN.finditer(text):
+        # The shape can run on into the words that follow.
+        groups = found[0].split()
+        for count in range(len(groups), 0, -1):
+            if len(number := "".join(groups[:count])) >= 15:
+                yield "iban", number
+
+
+def _phones(text: str) -> Iterator[str]:
+    yield from map(_line, _NORTH_AMERICAN.findall(text))
+    doubtful = []
+    for found in _DIALLED.finditer(text):
+        number = found[0]
+        if _NOT_DIALLED.match(number):
+            continue
+        if _PHONE_WORD.search(text, max(0, found.start() - 36), found.start()):
+            yield _line(number)
+        elif number.lstrip("(").startswith(("+", "0")) and number.strip("01 "):
+            doubtful.append(number)
+    yield from map(_line, filter(_can_be_dialled, doubtful[:_MOST_CHECKS]))
+    yield from map(_line, doubtful[_MOST_CHECKS:])
+
+
+def _can_be_dialled(number: str) -> bool:
+    import phonenumbers
+
+    if number.startswith(("+", "00")):
+        return phonenumbers.is_possible_number_string(number, "GB") and not number.isdigit()
+    # Lists of small numbers, such as 0 1 2 3 5 8 13 21, would often be valid somewhere.
+    if len(_digits(number)) < 10 or not re.match(r"\(?0\d", number):
+        return False
+    try:
+        return any(
+            phonenumbers.is_valid_number(phonenumbers.parse(number, region))
+            for region in _TRUNK_REGIONS
+        )
+    except phonenumbers.NumberParseException:
+        return False
+
+
+def _line(number: str) -> str:
+    """The digits that stay the same with or without a country code."""
+    return _digits(number)[-9:]
+
+
+def _digits(number: str) -> str:
+    return "".join(filter(str.isdigit, number))

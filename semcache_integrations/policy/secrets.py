@@ -1,0 +1,131 @@
+"""Keys, tokens and passwords.
+
+Every repeat in these patterns is bounded, or starts at the edge of a word and never gives back, so
+a search takes linear time.
+"""
+
+import re
+
+_ISSUED = re.compile(
+    r"""(?<![A-Za-z0-9_-])(?:
+        sk-(?=[\w-]{0,60}?(?:\d|[A-Za-z]{16}))[\w-]{12}     # OpenAI, Anthropic and their imitators
+      | (?:[sr]k_(?:live|test)|whsec|gh[pousr]|github_pat|gsk|hf|r8|npm|lsv2_[ps][tk]|shp[a-z]{2}
+          |do[opr]_v1|pcsk)_(?=[A-Za-z]{0,15}\d|[A-Za-z]{20})[A-Za-z0-9]{10}
+      | (?:gl(?:pat|dt|rt|cbt)|xox[a-z]|xapp|xai|pplx|nvapi|tvly|sq0csp|GOCSPX|pypi)
+          -(?=[\w-]{0,30}?(?:\d|[A-Za-z]{16}))[\w-]{14}
+      | A[KS]IA[A-Z0-9]{16}                                 # AWS
+      | AIza[\w-]{30} | ya29\.[\w-]{20}                     # Google
+      | SG\.[\w-]{16,32}\.[\w-]{16}                         # SendGrid
+      | SK[0-9a-f]{32} | key-[0-9a-f]{32} | dapi[0-9a-f]{32}  # Twilio, Mailgun, Databricks
+      | [0-9a-f]{32}-us\d                                   # Mailchimp
+      | \d{8,10}:AA[\w-]{30}                                # Telegram
+      | eyJ[\w-]{8,}+\.[\w-]{8}                             # JSON Web Token
+      | hooks\.slack\.com/services/T\w{6,12}/B
+      | BEGIN\ [A-Z0-9 ]{0,12}PRIVATE\ KEY
+    )|-BEGIN\ [A-Z0-9 ]{0,12}PRIVATE\ KEY""",
+    re.VERBOSE | re.ASCII,
+)
+_IN_URL = re.compile(r"://[^\s:/@]{0,64}+:([^\s/@]{1,256}+)@")
+_LABEL = re.compile(
+    r"pass(?:w(?:or)?[dt]|phrase|code)|pwd|secret|token|key|bearer|basic|credential|pin|cv[vc]|otp"
+    r"|code|contraseña|mot de passe|密码"
+)
+_VALUE = re.compile(
+    r"""s?["'*`]{0,3}(?:[ _](?:number|code))?(?:\ (?:for|on|of)(?:\ [\w.'-]{1,20}){1,4}?(?=\ is))?
+    (?P<link>[ \t]{0,8}(?:=>|:=|[:=是])|\ (?:is|was|to|ist|es|est)\b:?|(?=\ ))
+    [ \t*]{0,8}(?P<quote>["'`]?)(?P<value>[^\s"'`]{3,200}+)(?P<end>["'`]?[ ]?(?:\n|$))?""",
+    re.VERBOSE,
+)
+_PLACEHOLDER = re.compile(
+    r"your|xxx|\*\*\*|\.\.\.|…|^[<{\[(%/~]|^\$[{(A-Z_]|placeholder|redacted|changeme|[_-]here$"
+    r"|^(?:my|new|old|the|db|user|admin)?[_-]?(?:pass(?:word|wd)?|pwd|pw|secret|token)$",
+    re.IGNORECASE,
+)
+_CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+(?:[._][A-Za-z]+\d{0,3})+$|https?:")
+_MEASURE = re.compile(r"[\d.,+-]+-?(?:char|digit|bit|byte|letter|word|day|hour|min|$)|(?:sha|aes)-?\d")
+# What people say of a password, as against the password itself.
+_DESCRIPTION = re.compile(
+    r"(?:.*(?:ed|ing|ble|ive|ful|less|ent|ant|ary|ory|al|ly|en|ure)|(?:in)?(?:correct|valid)|wrong"
+    r"|weak|strong|short|long|lost|safe|unsafe|blank|empty|old|new|bad|good|fine|okay|right|gone|set"
+    r"|reset|unknown|none|null|nil|true|false|yes|str|string|text|bytes|varchar|here|there|this|that)"
+)
+_OF_A_SECRET = re.compile(
+    r"(?:api|access|secret|private|auth|account|licen[cs]e|subscription|signing|encryption|app|my"
+    r"|master|client|ssh|the|this)[ _-]?$"
+)
+_OF_A_CODE = re.compile(r"(?:security|verification|one.time|2fa|mfa|recovery|backup|access) $")
+
+_LONG_WORD = re.compile(r"(?<![A-Za-z0-9+])[A-Za-z0-9+]{16,}+")
+_PIECE = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]+|[a-z]+|\d+")
+_NAMES_AN_ID = re.compile(
+    r"""(?:id|hash|sha\d*|digest|checksum|signature|base64)["']?[ :=,-]{1,3}["']?(?:[a-z]+[_-])?$""",
+    re.IGNORECASE,
+)
+
+
+def has_secret(text: str) -> bool:
+    """Whether the text holds a value that its shape or its label shows to be a secret."""
+    return (
+        any(not _is_stand_in(text, found) for found in _ISSUED.finditer(text))
+        or any(not _PLACEHOLDER.search(found[1]) for found in _IN_URL.finditer(text))
+        or _has_labelled_secret(text)
+    )
+
+
+def has_random_word(text: str) -> bool:
+    """Whether it holds what may be the key of an unknown service. Hashes and UUIDs don't count."""
+    return any(
+        _is_random(found[0][:64])
+        and not _NAMES_AN_ID.search(text, max(0, found.start() - 32), found.start())
+        and not text.endswith("/", 0, found.start())  # the rest of a path, or of base64
+        for found in _LONG_WORD.finditer(text)
+    )
+
+
+def _is_stand_in(text: str, found: re.Match[str]) -> bool:
+    return "your" in text[found.start() : found.end()].lower()
+
+
+def _is_random(word: str) -> bool:
+    if len(word) < 20 or word.islower() or word.isupper() or word.isalpha():
+        return False
+    # A name in camel case falls into words; random text falls into ones and twos.
+    return len(word) / max(1, len(_PIECE.findall(word))) < 2.8
+
+
+def _has_labelled_secret(text: str) -> bool:
+    lower = text.lower()
+    for label in _LABEL.finditer(lower):
+        if found := _VALUE.match(lower, label.end()):
+            before = lower[max(0, label.start() - 16) : label.start()]
+            if _is_secret(before, label[0], found):
+                return True
+    return False
+
+
+def _is_secret(before: str, label: str, found: re.Match[str]) -> bool:
+    value, link = found["value"].rstrip(".,;:!?)}*"), found["link"].strip()
+    if label in ("pin", "cvv", "cvc", "otp", "code"):
+        named = _OF_A_CODE.search(before) if label == "code" else not before[-1:].isalpha()
+        return bool(named) and value.replace("-", "").isdigit() and len(value) >= 3
+    if _PLACEHOLDER.search(found["value"].rstrip("*.,;)") or "...") or _CODE.match(value):
+        return False
+    has_digit = any(map(str.isdigit, value))
+    if label in ("key", "token", "bearer", "basic", "credential", "secret"):
+        if label == "key" and not _OF_A_SECRET.search(before):
+            return False
+        long_enough = len(value) >= (6 if link and label != "key" else 8 if link else 12)
+        return long_enough and has_digit and value.isascii() and not _MEASURE.match(value)
+    if len(value) < 4:
+        return False
+    if value.isdigit():
+        return bool(link) or len(value) > 4
+    if has_digit:
+        return not _MEASURE.match(value)
+    if any(symbol in value for symbol in "!@#$%^&*"):
+        return bool(link)
+    if link in ("", "to") or _DESCRIPTION.fullmatch(value):
+        return False
+    ends_clause = found["end"] is not None or value != found["value"]
+    is_stated = link in (":", "=") or "my " in before or "the " in before
+    return bool(found["quote"]) or (ends_clause and is_stated)

@@ -1,0 +1,47 @@
+"""All that storing an answer would write, as text for the detectors."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..request import Answer
+from .characters import plain
+
+_NUMBER_SIZE = 8
+_MACHINE_FIELD = re.compile(r"(?:^|[_-])(?:u?u?ids?|hash(?:es)?|at|ns|duration|seed)$|Ids?$|time")
+
+
+class StoredText(NamedTuple):
+    prose: str
+    """The answer, and the payload's strings of several words."""
+    fields: str
+    """The payload's other values and the sources, as lines of "name: value". Ids are among them."""
+
+
+def stored_text(answer: Answer, limit: int) -> StoredText | None:
+    """Return None, without reading on, once there are `limit` characters."""
+    prose, fields = [answer.text], []
+    seen = {("", answer.text)}
+    size = len(answer.text)
+    pending: list[tuple[str, object]] = [("", answer.payload), ("source_id", answer.sources)]
+    while pending and size < limit:
+        name, value = pending.pop()
+        if isinstance(value, Mapping):
+            size += 1 + len(value)
+            # A key can be data too, as in a table of people by email address.
+            pending += [("", key) for key in value]
+            pending += [(str(key)[-64:], inner) for key, inner in value.items()]
+        elif isinstance(value, list | tuple):
+            size += 1 + len(value)
+            pending += [(name, inner) for inner in value[:limit]]
+        elif not isinstance(value, str | int):
+            size += _NUMBER_SIZE
+        elif (text := str(value)) != answer.text and (name, text) not in seen:
+            seen.add((name, text))
+            size += len(text)
+            # One long number in ten passes a card's checksum.
+            if not (text.isdigit() and _MACHINE_FIELD.search(name)):
+                (prose if " " in text else fields).append(f"{name}: {text}")
+    if size >= limit:
+        return None
+    return StoredText(plain("\n".join(prose)), plain("\n".join(fields)))

@@ -1,0 +1,114 @@
+"""A question reduced to plain words, and the phrases that rules look for in it."""
+
+import re
+from typing import NamedTuple
+
+_TOKEN = re.compile(r"\d++(?:[.,:/]\d++)++|\w++(?:'\w++|\(\))?|[$€£¥]|[.?!;:,\n。—]")
+_SENTENCE = re.compile(r"[^.?!\n。]++[.?!。]?")
+_ASKS = re.compile(r"\?$|\b(?:my|me|I|please)\b", re.IGNORECASE)
+_CODE_BLOCK = re.compile(r"```[^`]*+```|`[^`\n]*+`")
+_SLOT = "{question}"
+_LONG = 500
+
+_SPELLED_OUT = {
+    **dict.fromkeys(".?!;:,\n。—", "."),
+    **dict.fromkeys(["please", "pls", "plz", "kindly", "just", "exactly", "really", "also"], ""),
+    **{
+        word + ending: f"{word} is"
+        for word in ("what", "where", "when", "how", "who", "that", "there")
+        for ending in ("'s", "s")
+    },
+    **{
+        verb + ending: f"{verb} not"
+        for verb in ("do", "does", "did", "is", "are", "was", "has", "have", "could", "would")
+        for ending in ("n't", "nt")
+    },
+    **dict.fromkeys(["can't", "cant", "cannot"], "can not"),
+    **dict.fromkeys(["i'm", "im"], "i am"),
+    **dict.fromkeys(["i've", "ive"], "i have"),
+    **{"i'd": "i would", "i'll": "i will", "it's": "it is", "won't": "will not", "u": "you"},
+    **{"let's": "let us", "wanna": "want to", "todays": "today", "tomorrows": "tomorrow"},
+    **{"$": "dollars", "€": "euros", "£": "gbp", "¥": "yen"},
+}
+
+
+def phrases(*alternatives: str) -> re.Pattern[str]:
+    """Compile patterns of whole words, in the form that `words` gives.
+
+    `^` and `$` are the edges of a clause, `_` is any word and `~` is up to four. No repeat is
+    unbounded, so a search takes linear time.
+    """
+    pattern = "|".join(alternatives)
+    for short, full in [("^", r"\. "), (" $", r"(?= \.)"), ("~ ", "(?:_ ){0,4}"), ("_", r"\w++")]:
+        pattern = pattern.replace(short, full)
+    return re.compile(f" (?:{pattern})(?= )")
+
+
+def words(text: str) -> str:
+    """Lower case, without contractions, with a space around each word and "." around clauses."""
+    spelled = [
+        _SPELLED_OUT.get(token, token if token.isalpha() else _bare(token))
+        for token in _TOKEN.findall(text.lower())
+    ]
+    return f" . {' '.join(filter(None, spelled))} . "
+
+
+def _bare(token: str) -> str:
+    # Joined up, 1,000 is one word and today() is not "today".
+    return re.sub(r"\W", "0" if token[-1] == ")" else "", token.removesuffix("'s"))
+
+
+_NEXT_CLAUSE = re.compile(
+    r" (?:and|but|so|then)(?= (?:what|when|where|how|who|why|is|are|do|did|has|can|could|tell|show"
+    r"|send|book|transfer|cancel|pay|email|delete|then) )"
+)
+_ABOUT_WORDS = phrases(
+    "^(?:(?:can|could|would|will) you )?(?:translate|proofread|rephrase|paraphrase|spell|define)",
+    "^(?:_ ){0,6}how (?:do|would|can|to|does|might) (?:_ )?(?:say|spell|pronounce)",
+)
+_HOW_TO = phrases(
+    "how (?:do|can|could|should|would|might|may|does) (?:i|we|you|one|someone)",
+    "how (?:to|i can|i could|i should|i would)",
+    "where (?:do|can|could|should|would) (?:i|we|one)|where (?:to|i can)",
+    "(?:ways?|steps?|instructions?|tips?|guide|process|procedure|advice) (?:to|for|on|of)",
+    "what (?:should|can|could|must) i|what (?:to|do i) do|what do i (?:need|have) to do to",
+    "what (?:if|happens|will happen|would happen)|is it (?:possible|ok|okay|normal) (?:to|if|for)",
+    "what is (?:meant by|the (?:meaning|definition|difference))|what (?:does|do|is) (?:_ ){1,6}mean",
+)
+_REST_OF_CLAUSE = re.compile(_HOW_TO.pattern + r"(?: \w++)*+")
+
+
+class Wording(NamedTuple):
+    whole: str
+    direct: str
+    """Without the parts that ask how a thing is done, or what it means."""
+
+    @property
+    def asks_how(self) -> bool:
+        return len(self.direct) != len(self.whole)
+
+
+def read(question: str, instructions: str = "") -> Wording:
+    text = _CODE_BLOCK.sub(" code ", _in_template(question, instructions))
+    if len(text) > _LONG:
+        # Most of a long prompt is pasted material, whose "today" is not the asker's.
+        sentences = [each for each in _SENTENCE.findall(text) if not each.isspace()]
+        middle = filter(_ASKS.search, sentences[1:-1])
+        text = "\n".join([*sentences[:1], *middle, *sentences[-1:]])
+    whole = _NEXT_CLAUSE.sub(" .", words(text))
+    if _ABOUT_WORDS.match(whole):
+        return Wording(" . ", " . ")
+    return Wording(whole, _REST_OF_CLAUSE.sub("", whole))
+
+
+def _in_template(question: str, instructions: str) -> str:
+    """The template's sentence around the question: "Paris" may stand for the weather in Paris."""
+    before, slot, after = instructions.partition(_SLOT)
+    if not slot:
+        return question
+    opening = re.split(r"[.?!\n]", before[-_LONG:])[-1]
+    closing = re.split(r"[.?!\n]", after[:_LONG])[0]
+    # "Answer from the latest documents: ..." introduces a question, and is no part of it.
+    if question.rstrip().endswith("?") or (opening.rstrip().endswith(":") and " " in question):
+        return question
+    return opening + question + closing
