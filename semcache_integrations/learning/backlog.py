@@ -1,0 +1,89 @@
+"""Runs the judge's work off the request's path, and drops it rather than fall behind."""
+
+import atexit
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from weakref import WeakSet
+
+from ..forks import after_fork
+
+Job = Callable[[], None]
+
+CAPACITY = 64
+PATIENCE = 10.0
+"""Seconds after which a job counts as hung: another thread takes over, and `drain` gives up."""
+MAX_THREADS = 4
+_GRACE = 0.5
+
+_open: "WeakSet[Backlog]" = WeakSet()
+
+
+class Backlog:
+    """Jobs run in order, one at a time unless one hangs. A thread lives only while there is work."""
+
+    def __init__(self, on_error: Callable[[BaseException], None]) -> None:
+        self._on_error = on_error
+        self.closed = False
+        self._after_fork()
+        after_fork(self)
+        _open.add(self)
+
+    def _after_fork(self) -> None:
+        self._changed = threading.Condition()
+        self._waiting: deque[Job] = deque(maxlen=CAPACITY)
+        self._started: dict[threading.Thread, float] = {}
+
+    def submit(self, job: Job) -> None:
+        """When it is full the oldest job goes, since recent evidence is worth more."""
+        with self._changed:
+            if not self.closed:
+                self._waiting.append(job)
+                self._staff()
+
+    def drain(self) -> None:
+        with self._changed:
+            while (left := self._patience_left()) > 0:
+                self._changed.wait(left)
+
+    def close(self) -> None:
+        with self._changed:
+            self.closed = True
+            self._waiting.clear()
+            self._changed.wait_for(lambda: not self._started, _GRACE)
+
+    def _patience_left(self) -> float:
+        latest = max(self._started.values(), default=float("-inf"))
+        return latest + PATIENCE - time.monotonic()
+
+    def _staff(self) -> None:
+        if self._patience_left() <= 0 and len(self._started) < MAX_THREADS:
+            # Not an executor: the interpreter joins those at exit, and a judge may never return.
+            thread = threading.Thread(target=self._work, name="semcache-judge", daemon=True)
+            thread.start()
+            self._started[thread] = time.monotonic()
+
+    def _work(self) -> None:
+        while job := self._next():
+            try:
+                job()
+            except BaseException as error:  # An async judge may raise CancelledError.
+                if not self.closed:
+                    self._on_error(error)
+
+    def _next(self) -> Job | None:
+        with self._changed:
+            if self._waiting:
+                self._started[threading.current_thread()] = time.monotonic()
+                return self._waiting.popleft()
+            del self._started[threading.current_thread()]
+            self._changed.notify_all()
+            return None
+
+
+@atexit.register
+def _close_all() -> None:
+    # A daemon thread that is inside a native model when the interpreter ends can abort the process.
+    for backlog in list(_open):
+        backlog.close()

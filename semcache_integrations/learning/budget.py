@@ -1,0 +1,76 @@
+"""How much risk the evidence allows, and how often to check."""
+
+import numpy as np
+
+from .evidence import Evidence, Outcome
+from .risk import Floats
+
+Z = 1.645
+"""One-sided, 95%."""
+AUDIT_SHARE = 0.08
+MAX_UNCHECKED = 100
+"""After this many hits with no word from the judge, each would-be hit is an audit."""
+
+_BANDS = np.array([1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1])
+"""Upper edges, as shares of the ceiling."""
+
+
+def wilson(rate: Floats, trials: Floats, z: float) -> Floats:
+    """The upper end of the Wilson interval, or the lower for a negative `z`."""
+    spread = z * np.sqrt(trials * rate * (1 - rate) + z * z / 4)
+    return np.asarray((trials * rate + z * z / 2 + spread) / (trials + z * z))
+
+
+def allowed_risk(evidence: Evidence, oldest_neighbour: int) -> float:
+    """Return the loosest cut on risk whose wrong-hit rate is shown to be in budget, or 0.
+
+    A trial says nothing about a region that had no entries yet, so only those since the oldest
+    neighbour count. A new topic therefore starts as cautiously as a new cache.
+    """
+    rows, outcome = evidence.rows, evidence.rows["outcome"]
+    earlier = np.flatnonzero(
+        (outcome > Outcome.REPORTED) & (rows["fresh_entry"] < oldest_neighbour)
+    )
+    start = max(len(rows) - evidence.since_drift, earlier[-1] + 1 if len(earlier) else 0)
+    cuts = _BANDS * evidence.ceiling
+    bounds = _upper_bounds(rows[start:], evidence.recency()[start:], cuts)
+    return float(cuts[bounds <= evidence.max_error].max(initial=0.0))
+
+
+def audit_share(evidence: Evidence) -> float:
+    if evidence.unchecked >= MAX_UNCHECKED:
+        return 1.0
+    # One or two errors are routine. More bring audits that confirm or dismiss drift quickly.
+    return float(AUDIT_SHARE ** min(1.0, 1.5 * (1 - evidence.suspicion)))
+
+
+def _upper_bounds(rows: np.ndarray, recency: Floats, cuts: Floats) -> Floats:
+    """Bound the wrong-hit rate of serving all matches under each cut."""
+    bands = len(cuts) + 1
+    band = np.where(rows["servable"], np.searchsorted(cuts, rows["risk"]), len(cuts))
+    cell = rows["outcome"] * bands + band
+
+    def table(weights: Floats) -> Floats:
+        return np.bincount(cell, weights, len(Outcome) * bands).reshape(-1, bands).astype(float)
+
+    counts, squares = table(recency), table(recency**2)
+    traffic = counts.sum(axis=0)
+    judged = counts[Outcome.RIGHT :].sum(axis=0)
+    # All misses are judged but few hits, so a trial stands for its band's unjudged matches too.
+    stands_for = traffic / np.maximum(judged, 1e-9)
+
+    def share(per_band: Floats) -> Floats:
+        return np.cumsum(per_band)[:-1] / np.maximum(np.cumsum(traffic)[:-1], 1e-9)
+
+    spread = np.cumsum(stands_for**2 * squares[Outcome.RIGHT :].sum(axis=0))[:-1]
+    trials = np.cumsum(traffic * (judged > 0))[:-1] ** 2 / np.maximum(spread, 1e-9)
+    wrong = share(stands_for * counts[Outcome.WRONG] + traffic * (judged == 0))
+    unknown = share(stands_for * counts[Outcome.UNKNOWN])
+
+    # Leaving out "unknown" would hide every error from a judge that seldom says "different".
+    # Either count them all as wrong, or scale up by how often it speaks on matches that are risky.
+    worst = wilson(np.minimum(wrong + unknown, 1), trials, Z)
+    caught, passed = counts[Outcome.WRONG, -1], counts[Outcome.UNKNOWN, -1]
+    speaks = wilson(caught / max(caught + passed, 1e-9), caught + passed, -Z)
+    scaled = wilson(np.minimum(wrong, 1), trials, Z) / np.maximum(speaks, 1e-9)
+    return np.asarray(np.minimum(worst, scaled) + share(counts[Outcome.REPORTED]))
