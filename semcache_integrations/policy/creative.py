@@ -1,15 +1,17 @@
 """Requests for something new, where the same answer twice is a fault."""
 
-from .wording import Wording, phrases
+from .wording import PROGRAMMING, Wording, phrases
 
 _WORK = (
     "(?:poem|haiku|limerick|sonnet|verse|rhyme|song|lyric|rap|stor(?:y|ie)|tale|fable|novel|screenplay"
-    "|joke|pun|riddle|slogan|tagline|jingle|toast|roast|essay|speech|blog post|tweet|caption"
-    "|monologue|dialogue|fan fiction|poetry|pickup line|love letter|ode)s?"
+    "|joke|pun|riddle|slogan|tagline|jingle|essay|speech|blog post|tweet|caption"
+    "|monologue|dialogue|fan fiction|poetry|pickup line|love letter|ode|(?:creative|funny|catchy|original) _"
+    "|(?:birthday|wedding|greeting) _|short film)s?"
 )
 _CREATIVE = phrases(
     "(?:write|compose|create|generate|make|draft|craft|tell|give|share|sing|hear|know any|got any"
-    f"|(?:need|want|like)(?= an? )) (?!(?:me |us )?(?:about|what|who|why|how|the|when|if) )~ {_WORK}"
+    f"|(?:need|want|like)(?= an? )) (?!(?:me |us )?(?:about|what|who|why|how|when|if|the(?! lyrics to a )) )"
+    f"(?:_ ){{0,5}}{_WORK}"
     "(?! (?:structure|points?|format|outline))",
     f"^(?:an?|another|one more) (?:_ )?{_WORK}(?: $| about)",
     "^(?:(?:can|could|will|would) you |let us |help me )?(?:brainstorm|invent|imagine|pretend|improvise"
@@ -18,14 +20,18 @@ _CREATIVE = phrases(
     "(?:give|tell|pick|choose|generate|say|suggest|name) (?:me )?(?:_ ){0,2}random",
     "surprise me|make me laugh|(?:something|anything) (?:funny|creative|random)|be creative",
     "(?:tell|give) me (?:a|another) (?:fun|interesting) fact|pick a (?:number|card)",
-    "(?:flip|toss) (?:a|the) coin|roll (?:(?:an?|the|some|two|\\d) (?:_ ){0,2})?(?:die|dice|d\\d\\d?)",
+    r"(?:flip|toss) (?:_ ){1,2}coin|(?:do|want) a coin (?:flip|toss)|heads or tails",
+    r"roll (?:_ ){0,3}(?:die|dice|d\d\d?)|randomly (?:pick|choose)|(?:any|some|favou?rite) (?:_ )?jokes?",
     "(?:schreibe?|erzähle?|escribe|cuéntame|écris|raconte) ~ (?:gedicht|witz|poema|chiste|poème|blague)",
 )
-_ABOUT_CHANCE_OR_CODE = phrases(
-    "probability|odds|chances?|expected|function|script|program|python|javascript|java|sql",
+_HAS_ONE_ANSWER = phrases(
+    "probability|odds|chances?|expected value|(?:an?|the) (?:_ )?(?:function|program|class|query)",
+    "(?:python|bash|shell) script|(?:summary|analysis|meaning|plot|author) of",
     "^(?:who|when|why|where) (?:_ )?(?:did|was|were)|^(?:did|what (?:_ )?did)",
 )
 
 
 def is_creative(wording: Wording) -> bool:
-    return bool(_CREATIVE.search(wording.direct)) and not _ABOUT_CHANCE_OR_CODE.search(wording.whole)
+    return bool(_CREATIVE.search(wording.direct)) and not (
+        _HAS_ONE_ANSWER.search(wording.whole) or PROGRAMMING.search(wording.whole)
+    )

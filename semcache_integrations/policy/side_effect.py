@@ -1,55 +1,58 @@
 """Commands. A cached "Done!" would say that something happened when it did not."""
 
-from .wording import Wording, phrases
+from .wording import PROGRAMMING, Wording, phrases
 
 _OPENING = (
-    "^(?:(?:hey|hi|ok|okay|now|then|and|yes) )?"
-    "(?:(?:can|could|will|would) you |i (?:need|want|would like) you to |let us )?(?:go ahead and )?"
+    "^(?:(?:hey|hi|ok|okay|now|then|and|yes|immediately) )?"
+    "(?:(?:can|could|would) you |will you (?!charge )|i (?:need|want|would like) you to |let us |help me )?"
+    "(?:go ahead and )?"
 )
-_OBJECT = r"(?:an?|the|my|our|me|us|him|her|them|it|this|that|these|all|some|another|dollars|euros|gbp|\d\w{0,12})"
-_DEALING = "(?:send|book|transfer|wire|pay|buy|sell|reserve|order|cancel|schedule|reschedule|rent)"
+_WISH = "i (?:want|need|would like)"
+_AMOUNT = r"(?:dollars|euros|gbp|\d\w{0,12})"
+_OBJECT = f"(?:an?|the|my|our|me|us|him|her|them|it|this|that|these|all|some|another|{_AMOUNT})"
+_DEAL = "(?:send|book|transfer|wire|pay|buy|sell|reserve|order|cancel|schedule|reschedule|rent)"
 _KEPT = (
     "(?:alarm|timer|reminder|calendar|playlist|cart|(?:to do|todo|shopping|grocery|my) list"
-    "|reservation|appointment|meeting|booking|ticket|volume|thermostat|lights?)s?"
+    "|reservation|appointment|meeting|booking|ticket|issue|taxi|uber|thermostat|light)s?"
 )
 
+_IMPERATIVES = [
+    # Many are nouns too ("book recommendations", "transfer learning"), so an object must follow.
+    f"(?:{_DEAL}|email|text|message|call|phone|dial|ring|forward|refund|charge|withdraw|deposit"
+    f"|purchase|submit|post|publish|deploy|restart|reboot|approve|invite|alert|play|delete|ship)"
+    f" {_OBJECT}",
+    "(?:send|cancel|reschedule|unsubscribe|redial|notify|pay|buy|sell|reserve|order(?= more))"
+    " (?!(?:vs|or|and|per|as|gap|culture|bank|ratio|policy|button) )_",
+    "(?:transfer|wire|move|withdraw|deposit|put) (?:money|funds|cash|(?:_ ){0,3}dollars)",
+    r"(?:book|order|schedule) (?:_ ){1,3}(?:for (?:me|us|two|\d+)|at \d\w{0,4}|on \w{3,6}day|from)",
+    r"(?:refund|ship|approve|close) (?:order|invoice|ticket) \d\w{0,12}|deploy to",
+    "book (?:flights?|hotels?|tickets?|rooms?|table)",
+    "(?:text|email|call|message) (?:_ ){1,2}(?:and (?:tell|ask|say|let)|saying|that|the|now|for me)",
+    "(?:call|text|email|dial) (?!(?:center|centre|stack|option|marketing|etiquette|mining|editor)s? )_ $",
+    "remind me (?!what |how |who |why |when |where |of the )~ (?:to|at|in|later)|wake me|sign me up|log me out",
+    "(?:close|freeze|block|lock|unlock|deactivate|suspend|terminate|renew|upgrade|downgrade|share"
+    "|move|remove|erase|wipe|pause|stop|connect|disconnect|pair|sync|inform) (?:_ )?my",
+    "(?:change|update|set|switch) my (?:_ ){1,3}to|(?:issue|process) (?:an?|my|the) refund",
+    "(?:put|place) an? (?:hold|block|freeze|stop|order)|make an? (?:call|payment|transfer)",
+    "(?:add|put|remove|take|set|create|make|start|clear|delete|erase|update|open|file|turn|dim"
+    f"|change|get) (?:_ ){{0,7}}{_KEPT}(?: $| (?:for|at|to|on|off|with|about|in|from|that))",
+    "(?:turn|switch) (?:on|off|up|down) (?:the|my)|(?:raise|lower|turn|set) (?:the )?volume",
+    "(?:skip|play) (?:_ ){0,4}(?:song|track|music|playlist|album)",
+    "(?:tell|let) (?:my _|him|her|them) (?:know|that|i)|let (?!me |us )_ know",
+]
 _COMMAND = phrases(
-    _OPENING
-    + "(?:"
-    + "|".join(
-        [
-            # Many are nouns too ("book recommendations", "transfer learning"), so an object follows.
-            f"(?:{_DEALING}|email|text|message|call|phone|dial|ring|forward|refund|charge|withdraw"
-            "|deposit|purchase|submit|post|publish|deploy|restart|reboot|approve|invite|notify|alert"
-            f"|inform|play|delete|ship) {_OBJECT}",
-            "(?:send|cancel|reschedule|unsubscribe|redial|notify|pay|buy|sell|reserve) (?!vs|or|and|per|as|gap|culture|bank|ratio)_",
-            "(?:transfer|wire|move|withdraw|deposit) (?:money|funds|cash|_ (?:_ )?dollars)",
-            "(?:book|order|schedule) (?:_ ){1,3}(?:for (?:me|us|two|\\d_?)|at \\d_?|on _day|from)".replace("\\d_?", "\\d\\w{0,4}").replace("_day", "\\w{3,6}day"),
-            "(?:text|email|call|message) (?:_ ){1,2}(?:and (?:tell|ask|say|let)|saying|that|now|for me)",
-            "(?:call|text|email) (?:mom|mum|dad)|remind me (?:to|at|in|about)|wake me|sign me up|log me out",
-            "(?:close|freeze|block|lock|unlock|unblock|deactivate|suspend|terminate|renew|upgrade"
-            "|downgrade|share|move|remove|erase|wipe|pause|stop|connect|disconnect|pair|sync) (?:_ )?my",
-            "(?:change|update|set|switch) my (?:_ ){1,3}to|(?:put|place) an? (?:hold|block|freeze|stop|order)",
-            "(?:add|put|remove|take|set|create|make|start|clear|delete|erase|update|open|file|raise"
-            f"|lower|increase|decrease|turn|dim|change|get) (?:_ ){{0,7}}{_KEPT}",
-            "(?:turn|switch) (?:on|off|up|down) (?:the|my)|skip (?:this|to the next|the) (?:song|track)",
-            "(?:tell|let) (?:my|him|her|them) (?:_ ){0,2}(?:know|that|i)",
-        ]
-    )
-    + ")",
-    # A wish is a command once it names an amount, a date or a person.
-    f"i (?:want|need|would like) to {_DEALING} (?:_ ){{0,6}}(?:dollars|euros|\\d\\w{{0,12}}|to my)",
-    "i (?:want|need|would like) to (?:book|reserve|schedule|reschedule|cancel (?:my|the|our))",
-    "i (?:want|need|would like) (?:an?|to (?:make|set) an?) (?:_ ){0,2}(?:alarm|timer|reservation|taxi|ride)",
+    f"{_OPENING}(?:{'|'.join(_IMPERATIVES)})",
+    # A wish is a command once it says what, how much or when.
+    f"{_WISH} to {_DEAL} (?:_ ){{0,6}}{_AMOUNT}|{_WISH} to (?:book|reserve|rent|schedule|pay my)",
+    f"{_WISH} (?:to (?:make|set) )?an? (?:_ ){{0,2}}(?:alarm|timer|reservation|taxi|ride)",
 )
-# A search for a recipe reads like a command, and some commands only ask for words.
 _ONLY_WORDS = phrases(
-    "(?:in|using|with|from) (?:python|javascript|typescript|java|sql|excel|bash|php|ruby|git|curl|linux)",
-    "^(?:order|call) (?:_ ){1,6}(?:by|alphabetically|ascending|descending|from _ to)",
-    "(?:me|us) (?:an?|the|some) (?:_ )?(?:list|example|summary|explanation|overview|steps|recipe)s?",
-    "(?:agenda|template|checklist)|play (?:the role|devil)",
+    "^order (?:_ ){1,6}(?:by|alphabetically|ascending|descending|from _ to)",
+    "(?:me|us) (?:an?|the|some) (?:_ )?(?:list|example|summary|explanation|overview|step|recipe)s?",
+    "^(?:create|make) (?:_ ){0,5}(?:agenda|template|checklist)|play (?:the role|devil)",
 )
 
 
 def has_side_effect(wording: Wording) -> bool:
-    return bool(_COMMAND.search(wording.direct)) and not _ONLY_WORDS.search(wording.direct)
+    text = wording.direct
+    return bool(_COMMAND.search(text)) and not (_ONLY_WORDS.search(text) or PROGRAMMING.search(text))

@@ -2,75 +2,122 @@
 
 import re
 
-from .wording import Wording, phrases
+from .wording import PROGRAMMING, Wording, phrases
 
 _CURRENCY = (
-    "(?:(?:dollar|euro|peso|rupee|ruble|rouble|franc|dinar|dirham|riyal|lira|bitcoin)s?|yen|yuan"
-    "|kron[ae]r?|rand|baht|sterling|usd|eur|gbp|jpy|cad|aud|chf|cny|inr|mxn|btc|eth)"
+    "((?:us |canadian |australian )?dollar|euro|peso|rupee|ruble|rouble|franc|dinar|dirham|riyal|lira|bitcoin|yen|yuan|pound"
+    "|kron[ae]r?|baht|sterling|usd|eur|gbp|jpy|cad|aud|chf|cny|inr|mxn|btc|eth)s?"
 )
 _TRADED = (
     "(?:stocks?|shares?|bitcoin|btc|ethereum|eth|crypto|gold|silver|oil|gas|petrol|nasdaq|dow|s p)"
 )
-_PERIOD = "(?:morning|afternoon|evening|week|weekend|month|quarter|year|season)"
+_PERIOD = (
+    "(?:morning|afternoon|evening|week|weekend|month|quarter|(?:mon|tues|wednes|thurs|fri|satur|sun)day)"
+)
 
+_AHEAD = phrases(f"tonight|tomorrow|next {_PERIOD}|(?:day|week|month|year|hour)s? from now")
 _RELATIVE_TIME = phrases(
-    "today|tonight|tomorrow|yesterday|last night|right now|at the moment|as of now|at present",
-    f"(?:this|next|(?<!the )last) (?:{_PERIOD}|(?:mon|tues|wednes|thurs|fri|satur|sun)day)",
-    "(?:days?|weeks?|months?|years?|hours?) from now|these days|nowadays",
+    "today|yesterday|last night|right now|at the moment|as of now|at present|these days",
+    f"this (?:{_PERIOD}|year|season)|(?<!the )last {_PERIOD}",
     "heute|gestern|hoy|ayer|aujourdhui|demain|oggi|domani|hoje|amanhã|vandaag|сегодня|завтра",
 )
-_LIVE = phrases(
-    "latest(?! (?:time|date|i|possible) )|newest|most recent|breaking news|trending|upcoming",
-    "^(?:what|who|where|which|how|is|are|any) (?:_ ){0,8}(?:currently|(?<!by )now $)",
-    "(?:recent|any|the|top) (?:_ )?(?:news|headlines)(?! (?:media|industry|agency|feed))",
-    "news (?:on|about|from|in)|^(?:news|headlines) $|what is new (?:in|with)|recent developments",
-    "(?:the|who is|what is|^) ?current (?!account|director|working|in |of |through|flow|that|is "
-    "|and |at |across|draw|densit|ratio|asset|liabilit|branch|user|thread|row|line|file|page|url"
-    "|limit|rating|source|to |when|from|for |\\.)_",
-    "live (?:_ )?(?:price|score|rate|result|update|traffic|status)s?",
-    "weather (?:like|in|for|at|on|be|going|forecast|report|conditions|outside|near|there|here)",
-    "(?:the|^) ?(?:_ )?(?:weather|forecast) $|the forecast (?:for|in|like)|wetter|météo|погода",
-    "(?:is|will) it (?:be |going to |going to be |gonna |supposed to )?"
-    "(?:rain|raining|snow|snowing|sunny|cloudy|windy|storm|(?:hot|cold|warm|nice) (?:out|in))",
-    "(?:temperature|hot|cold|warm|like|doing) (?:is it )?outside|chance of (?:rain|snow)",
-    "how (?:hot|cold|warm|humid) (?:is it|will it be)|air quality in|need an umbrella",
-    "(?:what is|me|how is) the (?:temperature|humidity) (?:in|at|for)(?! (?:which|a|an|the|baking|cooking) )",
-    "(?:what|which) (?:time|day|date|year|month) (?:of the _ )?(?:is it|it is|are we|will it be)",
-    "(?:what is|me|know|have|got|you) the (?:time|date|day) (?:$|in(?! (?:which|a|an) ))".replace(" (?:$|in", "(?: $| in"),
-    "(?:date|day) ~ in _ days|in _ days (?:\\. )?what|(?:days|weeks|long) (?:is it |left )?(?:until|till) (?!i |my |the |it )_",
-    "traffic (?:like|report|conditions|going|be|bad|heavy|light|near|jams? on|on (?:the (?:way|route|road|highway|freeway)|my))",
-    "(?:how is|what is|me|about|any|check|is there|there be|how bad is|is) (?:the |much |_ )?traffic (?:$|(?:in|on|at|to|from|around|downtown))".replace(" (?:$|", "(?: $| "),
-    "how (?:busy|crowded)|(?:is|be) (?:_ ){0,4}(?:busy|crowded|packed) (?:at|around)",
-    "(?:how long|what) (?:is|will) the (?:wait|line|queue)|(?:of a|the) wait (?:at|be|time at)|wait time at",
-    "travel (?:alert|warning|advisor(?:y|ie))s?|(?:alert|warning|advisorie)s? for travel\\w{0,5}",
-    "safe to (?:travel|visit|go) to|flight status|status (?:of|on|for) (?:_ ){0,3}flight",
-    "flight (?:_ ){0,3}(?:on time|delayed|land|landing|board|boarding|arrive|arriving)",
+_UNSPACED = re.compile("今天|明天|昨天|最新|天气|股价|今日|明日|天気|오늘|날씨")
+# "I paid yesterday" tells a story, which stays the same. The question after it is read alone.
+_STORY = re.compile(
+    r" \.(?! (?:what|where|when|who|which|how|is|are|was|were|do|does|did|ha(?:s|ve)|can|could"
+    r"|will|would|should|am|any|tell|show|give|list|let|check|find) )"
+    r"(?=(?: \w++){0,30}? (?:was|were|had|did|been|not|made|paid|sent|bought|got|took|went|saw|lost"
+    r"|\w{3,12}ed) )"
+    r"(?!(?: \w++){0,30}? (?:know|see|hear|wonder|wondering|what|if|whether|how|i need the) )"
+    r"(?: \w++)++"
+)
+
+_NEWEST = phrases(
+    "latest(?! (?:time|date|i|possible|tag) )|newest|most recent(?:ly $)?|breaking news|trending",
+    "^(?:what|who|which|any) (?:(?!i |my )_ ){1,6}(?:recently|lately)",
+)
+_NEWS = [
+    "upcoming (?:_ )?(?:event|meeting|appointment|game|match|matche|concert|release|movie|launche)s?",
+    "^(?:what|who|where|which|how|is|are|any) (?:_ ){1,8}(?:currently|(?<!by )now $)",
+    "(?:recent|any|top|is (?:in |on )?the|me the) (?:_ )?(?:news|headlines)|recent developments",
+    "news (?:on|about|from|in)|^(?:_ )?(?:news|headlines) $|what is new (?:in|with)",
+    # The adjective, but not in a name such as "current account" or "current directory".
+    "(?:(?:is|are|me|know|check) (?:the|my|your|our)|(?:who|what) (?:is|are)|^(?:the)?) ?current"
+    " (?!(?:account|directory|working|in|of|through|flow|flowing|that|is|and|at|across|drawn?|to"
+    "|density|ratio|assets?|liabilit\\w{1,3}|branch|thread|limit|rating|source|when|from|for|if|vs) )_",
+    "live (?:_ )?(?:price|score|rate|result|update|status)s?",
     "who (?:is winning|won the (?:game|match) $)|(?:what is|me) the score(?: $| of the| in the)",
     "^(?:is|are) (?:_ ){1,3}(?:down|in stock|sold out|still open) $|(?:any|an) outages? (?:in|at)",
-    f"{_TRADED} (?:price|quote)s?(?! (?:in \\d|during|rise|fall|go|affect))|trading at",
-    f"(?:price|value) of (?:_ ){{0,2}}{_TRADED}(?! (?:in \\d|during))",
-    f"how (?:much )?is (?:_ ){{0,2}}{_TRADED}(?: $| worth| doing| market)",
-    "(?:what is|what are|me|know|check) the (?:exchange|conversion) rates?(?: $| for| between| from| of| to)",
-    f"({_CURRENCY}) (?:_ ){{0,6}}(?:to|in|into|for|and|is|equals?|per|vs|versus|against|with) (?:_ ){{0,3}}(?!\\1){_CURRENCY}",
-)
-# "I paid yesterday" tells a story. It is the question after it that may be live.
-_STORY = re.compile(
-    r" \. (?:\w++ ){0,2}(?:i|we|my) (?!want|need|would|wonder|am (?:looking|wondering))(?:\w++ )*+(?=\.)"
-)
+]
+_WEATHER = [
+    "weather (?:like|in|for|at|on|is|will|be|going|look|looking|forecast|report|conditions"
+    "|outside|near|there|here|doing|situation|outlook|should|supposed)",
+    "(?:the|about _|on _) weather $|^(?:_ ){0,2}weather $|(?:the|day|weekly|weekend) forecast|wetter|météo|погода",
+    "(?:is it|will it|it is going to|it will) (?:be |going to |going to be |gonna |supposed to )?"
+    "(?:rain|raining|snow|snowing|sunny|cloudy|windy|storm|(?:hot|cold|warm|nice) (?:out|in))",
+    "(?:temperature|hot|cold|warm|like|doing|is it) outside|(?:chance of|there any) (?:rain|snow)",
+    "how (?:hot|cold|warm|humid) (?:is it|will it be)|air quality in|(?:need|bring) an umbrella",
+    "what will the (?:_ )?temperatures? be|when (?:will|is) (?:_ ){0,7}(?:rain|snow)",
+    "(?:what is|me|how is) the (?:temperature|humidity) (?:like )?in(?! (?:which|a|an|the|celsius|kelvin) )",
+]
+_CLOCK = [
+    "(?:what|which) (?:time|day|date|year|month|hour) (?:_ ){0,3}(?:is it|it is|are we|will it be)",
+    "(?:what|what is|me|know|have|got|you|up|check) the (?:exact |present |local )?(?:time|date|day)"
+    "(?: $| is| in(?! (?:which|a|an) ))",
+    "what is the day of the week $|^(?:the |local )?time(?: in _(?: _)?)? $|(?:of|is) the (?:date|time) $",
+    "(?:date|day|it be) ~ in _ days|in _ days (?:\\. )?what",
+    "how many (?:days|weeks) (?:is it |are |left )?(?:until|till)",
+]
+_TRAVEL = [
+    "traffic (?:_ )?(?:like|report|conditions|situation|going|be|bad|heavy|looking|backed|ahead"
+    "|light|congestion|typically|near|nearest|downtown|en route|jams? on|(?:on|along) (?:the |my )?(?:way|route|road|highway))",
+    "(?:is|me|know|any|check|there|be|expect|much|of) (?:the )?(?:bad |heavy )?traffic"
+    "(?: $| (?:in|on|at|to|from|around|is|during))",
+    "(?:roads?|streets?|highway|freeway) (?:_ )?(?:clear|congested|jammed|busy|closed)",
+    "how (?:busy|crowded) (?:is|are|will|does|would)|how (?:busy|crowded) (?:_ ){1,4}(?:is|will)",
+    "^(?:is|are|will) (?:_ ){1,5}(?:busy|crowded|packed)(?: $| (?:at|around|during|for))",
+    "(?:the|a|any|much) wait(?: $| (?:at|be|is|like|going|will|it|supposed))|wait times? (?:at|be|like|to)",
+    "wait(?: time)? ~ (?:for|get|at) (?:an? |the )?(?:_ )?(?:table|restaurant)|wait (?:_ ){0,6}to eat",
+    "be (?:busy|busiest|crowded)|how many people (?:_ ){0,4}be at",
+    "(?:how long|what) (?:is|will) the (?:line|queue) (?:at|be)|(?:get|for) a (?:table|seat) at",
+    "(?:long|time|wait) (?:_ ){0,6}(?:be|being|get|getting) seated",
+    "travel (?:alert|warning|advisor(?:y|ie))s?|(?:alert|warning|advisorie)s? ~ travel\\w{0,5}",
+    "(?:safe|dangerous) (?:is it )?(?:for me )?to (?:travel|visit|go to)|is travel\\w{0,4} (?:to|in) ~ safe",
+    "(?:when|what time) (?:is|does) the next (?:train|bus|flight|ferry|game|match)",
+    "(?:is|has) flight _|safe (?:place|country|city) to (?:visit|travel)|check the wait|wait time for",
+    "flight status|(?:status|update|info) (?:of|on|for) (?:_ ){0,3}flight|boarding time",
+    "(?:flight|plane) (?:_ ){0,3}(?:on time|delayed|land|landing|board|boarding|arrive|arriving)",
+]
+_PRICES = [
+    f"{_TRADED} (?:price|quote)s?(?! (?:rise|fall|go|affect) )|trading at",
+    f"(?:price|value) of (?:_ ){{0,2}}{_TRADED}",
+    f"how (?:much )?is (?:_ ){{0,2}}{_TRADED}(?: $| worth| doing| market| per)",
+    "(?:exchange|conversion) rate (?:is )?(?:between|from)|currency conversion (?:between|for|from)",
+    "(?:what is|me|know|check) the exchange rate(?: $| (?:in|with|to|of))|^(?:_ ){0,3}exchange rate $",
+]
+_LIVE = phrases(*_NEWS, *_WEATHER, *_CLOCK, *_TRAVEL, *_PRICES)
+_CURRENCIES = phrases(_CURRENCY)
+_CONVERSION = phrases(r"how (?:much|many)|rates?|worth|convert|conversion|\d\w{0,12}|(?:to|in) _ $")
+
 _EXPLANATION = phrases(
-    "^(?:why|explain|what causes|how (?:does|do|did))|what (?:is|are) an?|history of",
-    r"(?:in|during|of) (?:1\d|20)\d\d|^(?:what|when|who|how) (?:_ ){0,2}(?:was|were|did)",
+    "^(?:why|explain|what causes|how (?:does|do|did)(?! \\d))|what (?:is|are) an?|history of",
+    "(?:determined|calculated|predicted|measured|made|set) $",
+    r"(?:in|during|of) 1\d\d\d|(?:in|during|of) 20[01]\d|^(?:what|when|who|how) (?:_ ){0,2}(?:was|were|did)",
 )
-_PROGRAMMING = phrases(
-    "(?:in|using|with) (?:python|javascript|typescript|java|sql|excel|bash|php|ruby|pandas|git)"
-)
-_UNSPACED = re.compile("今天|明天|昨天|最新|天气|股价|今日|明日|天気|오늘|날씨")
 
 
 def is_time_sensitive(wording: Wording) -> bool:
     whole = wording.whole
-    if _RELATIVE_TIME.search(whole) and not _PROGRAMMING.search(whole):
-        return bool(_RELATIVE_TIME.search(_STORY.sub("", whole)) or _LIVE.search(wording.direct))
-    if _LIVE.search(wording.direct):
-        return not _EXPLANATION.search(whole)
-    return bool(_UNSPACED.search(whole))
+    is_dated = _AHEAD.search(whole) or (
+        _RELATIVE_TIME.search(whole) and _RELATIVE_TIME.search(_STORY.sub("", whole))
+    )
+    if (is_dated and not PROGRAMMING.search(whole)) or _UNSPACED.search(whole):
+        return True
+    if _NEWEST.search(wording.direct) and _NEWEST.search(_STORY.sub("", wording.direct)):
+        return True
+    is_live = _LIVE.search(wording.direct) or _converts_currency(wording.direct)
+    return bool(is_live) and not _EXPLANATION.search(whole)
+
+
+def _converts_currency(text: str) -> bool:
+    return len(set(_CURRENCIES.findall(text))) > 1 and bool(_CONVERSION.search(text))

@@ -59,22 +59,27 @@ def _bare(token: str) -> str:
 
 
 _NEXT_CLAUSE = re.compile(
-    r" (?:and|but|so|then)(?= (?:what|when|where|how|who|why|is|are|do|did|has|can|could|tell|show"
-    r"|send|book|transfer|cancel|pay|email|delete|then) )"
+    r" (?:and|but|so|then)(?= (?:what|when|where|how|who|why|is|are|do|did|has|can|could|will"
+    r"|tell|show|send|book|cancel|email|then) )"
 )
 _ABOUT_WORDS = phrases(
-    "^(?:(?:can|could|would|will) you )?(?:translate|proofread|rephrase|paraphrase|spell|define)",
+    "^(?:(?:can|could|would|will) you )?(?:translate|proofread|rephrase|paraphrase|spell)",
     "^(?:_ ){0,6}how (?:do|would|can|to|does|might) (?:_ )?(?:say|spell|pronounce)",
 )
 _HOW_TO = phrases(
-    "how (?:do|can|could|should|would|might|may|does) (?:i|we|you|one|someone)",
+    "how (?:do|can|could|should|would|might|may|does) (?:i|we|you(?! (?:_ )?(?:call|address|refer to) me )|one|someone)",
     "how (?:to|i can|i could|i should|i would)",
     "where (?:do|can|could|should|would) (?:i|we|one)|where (?:to|i can)",
     "(?:ways?|steps?|instructions?|tips?|guide|process|procedure|advice) (?:to|for|on|of)",
     "what (?:should|can|could|must) i|what (?:to|do i) do|what do i (?:need|have) to do to",
     "what (?:if|happens|will happen|would happen)|is it (?:possible|ok|okay|normal) (?:to|if|for)",
-    "what is (?:meant by|the (?:meaning|definition|difference))|what (?:does|do|is) (?:_ ){1,6}mean",
+    "define(?! my )|what is (?:meant by|the (?:meaning|definition|difference))|what (?:does|do|is) (?:_ ){1,6}mean",
 )
+PROGRAMMING = phrases(
+    "(?:in|using|with|from) (?:python|javascript|typescript|java|sql|postgres|mysql|excel|bash|php"
+    "|ruby|rust|golang|pandas|git|curl|linux|django|react|node|code)"
+)
+"""Marks a search for a recipe, which can read like a command or a live question."""
 _REST_OF_CLAUSE = re.compile(_HOW_TO.pattern + r"(?: \w++)*+")
 
 
