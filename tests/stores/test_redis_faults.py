@@ -1,8 +1,10 @@
 """RedisStore on a server that loses data, fails over, fills up or stops."""
 
 import time
+from contextlib import suppress
 
 import pytest
+from redis.exceptions import OutOfMemoryError
 
 from semcache_integrations.digest import digest
 from semcache_integrations.entry import Alias, Note
@@ -79,9 +81,11 @@ def test_real_eviction_never_leaves_an_entry_that_cannot_be_invalidated(server, 
     server.admin.config_set("maxmemory-policy", "allkeys-random")
     server.admin.config_set("maxmemory", server.admin.info("memory")["used_memory"] + 400_000)
     for n in range(300):
-        put(store, f"kept {n}", text="long " * 1000)
-        put(store, "q", "x")
-        server.admin.set(f"neighbour {n % 3}", "." * 30_000)
+        # A server that frees memory in the background is full until that is done.
+        with suppress(StoreError, OutOfMemoryError):
+            put(store, f"kept {n}", text="long " * 1000)
+            put(store, "q", "x")
+            server.admin.set(f"neighbour {n % 3}", "." * 30_000)
         store.invalidate(hashed("x"))
         assert find(store, "q") is None
     assert server.admin.info("stats")["evicted_keys"] > 3

@@ -79,7 +79,7 @@ class Server:
             )
         if isinstance(error, redis.exceptions.MovedError):
             return StoreError(f"{message} This is a cluster. Point the URL at the node named here.")
-        if isinstance(error, redis.exceptions.OutOfMemoryError):
+        if "'maxmemory'" in cause:
             return StoreError(f"{message} Lower max_entries, or raise the server's maxmemory.")
         if isinstance(error, redis.ConnectionError | redis.TimeoutError) or any(
             word in cause for word in _PASSING

@@ -166,7 +166,8 @@ class RedisStore:
         return [note for note in notes if note.expires_at is None or now < note.expires_at]
 
     def add_counts(self, counts: Mapping[str, float]) -> None:
-        self._run("add_counts", *chain.from_iterable((k, float(v)) for k, v in counts.items()))
+        pairs = ((name, repr(float(count))) for name, count in counts.items())
+        self._run("add_counts", *chain.from_iterable(pairs))
 
     def totals(self, now: float) -> Totals:
         entries, flat = self._run("totals", _time(now))
