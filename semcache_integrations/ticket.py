@@ -1,6 +1,8 @@
-"""A position in a store's history."""
+"""A store's history: a position in it, and one step."""
 
 from typing import NamedTuple
+
+from .entry import Vector
 
 
 class Ticket(NamedTuple):
@@ -10,3 +12,11 @@ class Ticket(NamedTuple):
     """Changes when the store is cleared or loses its data. Never comes back."""
     sequence: int
     """Grows with each change to the store's entries."""
+
+
+class Change(NamedTuple):
+    """An entry with a vector was added, or (with `vector` None) removed."""
+
+    id: int
+    space: str
+    vector: Vector | None

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from ..entry import Alias, Entry, Note, Vector
+from ..ticket import Change as Change
 from ..ticket import Ticket
 
 
@@ -28,14 +29,6 @@ class Draft(NamedTuple):
     vector: Vector | None
     keep_until: float | None
     """When the store forgets it: later than `entry.expires_at` if stale answers may be served."""
-
-
-class Change(NamedTuple):
-    """An entry with a vector was added, or (with `vector` None) removed."""
-
-    id: int
-    space: str
-    vector: Vector | None
 
 
 class Culled(NamedTuple):

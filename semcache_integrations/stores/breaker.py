@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, cast
 
-from ..errors import StoreError
+from ..errors import ConfigurationError, StoreError
 from .base import Store
 
 SLOW = 0.05
@@ -48,6 +48,11 @@ class Breaker:
     """
 
     def __init__(self, store: Store) -> None:
+        if not all(hasattr(store, name) for name in _READS + _WRITES):
+            raise ConfigurationError(
+                f"The store is a {type(store).__name__}. Pass a file path, a redis:// URL, "
+                "or nothing for a cache in memory."
+            )
         self._inner = store
         self._circuits = {
             _READS: _Circuit(lambda: store.read("", 0.0)),

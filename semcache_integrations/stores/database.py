@@ -121,7 +121,9 @@ class Database:
                 path.touch(mode=0o600, exist_ok=False)
         elif not path.exists():
             raise StoreError(f"There is no store at {path}. Check the path.")
-        foreign = StoreError(f"{path} is not a semcache store, and was left alone. Use another path.")
+        foreign = StoreError(
+            f"{path} is not a semcache store, and was left alone. Use another path."
+        )
         try:
             with closing(self._connect(PATIENT_TIMEOUT)) as connection:
                 if create and _pragma(connection, "page_count") == 0:

@@ -197,7 +197,9 @@ class SQLiteStore:
             db.execute("UPDATE entries SET grp = ? WHERE id = ?", (group, entry_id))
 
     def add_notes(self, notes: Sequence[Note], keep: int) -> None:
-        rows = [(note.kind, note.entry_id, note.expires_at, json.dumps(note.body)) for note in notes]
+        rows = [
+            (note.kind, note.entry_id, note.expires_at, json.dumps(note.body)) for note in notes
+        ]
         with self._db.transaction() as db:
             db.executemany(
                 """INSERT INTO notes (kind, entry, expires_at, body) SELECT ?1, ?2, ?3, ?4

@@ -201,10 +201,10 @@ class StoreContract:
 
     def test_a_pause_reaches_other_handles(self, store, reopen):
         other = reopen()
-        store.set_paused("tenant:é, \"x\"", True)
+        store.set_paused('tenant:é, "x"', True)
         store.set_paused("all", True)
         store.set_paused("all", False)
-        assert other.read(digest("q"), NOW).paused == {"tenant:é, \"x\""}
+        assert other.read(digest("q"), NOW).paused == {'tenant:é, "x"'}
 
     def test_a_rejection_drops_the_alias_and_outlives_the_entry(self, store):
         id, pair = put(store, "q"), digest("pair")

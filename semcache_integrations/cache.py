@@ -1,0 +1,327 @@
+"""`SemanticCache`: what apps and adapters call. The pipeline itself is in `lookup`."""
+
+import asyncio
+import os
+import time
+import weakref
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from concurrent import futures
+from contextlib import AbstractContextManager, suppress
+from typing import Any, Self, TypeVar, cast
+
+from . import admission, keys, steps, values
+from .decision import Decision, Hit, Miss
+from .entry import Entry
+from .errors import ConfigurationError, StoreError
+from .lookup import Lookup
+from .matching import Matcher
+from .parts import Asker, assemble
+from .policy import Policy, RequestClass, Rule
+from .request import Answer, Request
+from .scope import Mode, as_scope, in_mode, scoped
+from .settings import Settings, chosen_strictness
+from .steps import Caller, Workers
+from .stores import Location, Store
+from .strictness import Strictness
+from .telemetry.events import Event, Hook
+from .telemetry.recorder import Prices
+from .telemetry.samples import KINDS, Sample
+from .telemetry.stats import Stats, summarise
+from .ticket import Ticket
+
+T = TypeVar("T")
+
+
+class SemanticCache:
+    """A cache of answers, in memory, in a SQLite file or on Redis. Times are in seconds.
+
+    A fault of the store or a model never fails a request. The calls that change or inspect the
+    store, such as `invalidate` and `stats`, raise `StoreError` when they cannot.
+    """
+
+    def __init__(
+        self,
+        store: Location | Store = None,
+        *,
+        ttl: float | None = 86400,
+        ttl_jitter: float = 0.1,
+        stale_while_revalidate: float = 0,
+        max_entries: int | None = 100_000,
+        threshold: float | None = None,
+        strictness: Strictness | str | os.PathLike[str] | None = None,
+        embedder: Any = None,
+        verifier: Any = None,
+        require_tenant: bool = False,
+        rules: Iterable[Rule] = (),
+        disabled_rules: Iterable[str] = (),
+        classes: Iterable[RequestClass] = (),
+        shadow: bool = False,
+        max_wait: float = 30.0,
+        on_event: Hook | Iterable[Hook] | None = None,
+        prices: Prices | None = None,
+        max_error: float | None = None,
+        judge: Any = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        settings = Settings(
+            ttl=ttl,
+            ttl_jitter=ttl_jitter,
+            stale_while_revalidate=stale_while_revalidate,
+            max_entries=max_entries,
+            max_wait=max_wait,
+            shadow=shadow,
+            strictness=chosen_strictness(strictness, threshold),
+            prices={} if prices is None else prices,
+            hooks=tuple(on_event if isinstance(on_event, Iterable) else filter(None, [on_event])),
+            max_error=max_error,
+            judge=judge,
+        )
+        policy = Policy(rules, disabled_rules, classes, require_tenant)
+        self._parts = parts = assemble(store, settings, policy, Matcher(embedder, verifier), clock)
+        self._lookup = Lookup(parts)
+        self._workers = Workers()
+        # Apart, so that slow model calls never hold up lookups.
+        self._revalidators = Workers()
+        self._revalidating: set[futures.Future[Any] | asyncio.Future[Any]] = set()
+        weakref.finalize(self, parts.housekeeper.stop_soon)
+
+    # For apps
+
+    def get_or_compute(
+        self,
+        question: str,
+        compute: Callable[[], T],
+        *,
+        model: str = "",
+        sources: str | Iterable[str] = (),
+        instructions: str = "",
+        temperature: float | None = None,
+        context: Any = None,
+    ) -> T:
+        """Return the stored answer, or else call `compute` and store its text or JSON value.
+
+        The question is matched by meaning. `model`, `instructions` (the system prompt),
+        `temperature`, `sources` and `context` (JSON) are matched exactly.
+        """
+        tags = values.as_sources(sources)
+        request = values.as_request(question, model, instructions, temperature, context, tags)
+
+        def answer(miss: Miss) -> T:
+            try:
+                value = compute()
+                self.admit(miss, values.as_answer(value, tags))
+                return value
+            finally:
+                self.abandon(miss)
+
+        def revalidate(miss: Miss) -> None:
+            self._track(self._revalidators.submit(answer, miss))
+
+        asker = Asker(Caller.this_thread(), None, revalidate)
+        decision = steps.run(self._lookup.steps(request, asker))
+        if isinstance(decision, Hit):
+            return cast(T, values.value_of(decision.entry))
+        return answer(decision) if isinstance(decision, Miss) else compute()
+
+    async def aget_or_compute(
+        self,
+        question: str,
+        compute: Callable[[], Awaitable[T]],
+        *,
+        model: str = "",
+        sources: str | Iterable[str] = (),
+        instructions: str = "",
+        temperature: float | None = None,
+        context: Any = None,
+    ) -> T:
+        """Like `get_or_compute`, for a `compute` that returns an awaitable."""
+        tags = values.as_sources(sources)
+        request = values.as_request(question, model, instructions, temperature, context, tags)
+
+        async def answer(miss: Miss) -> T:
+            try:
+                value = await compute()
+                await self.aadmit(miss, values.as_answer(value, tags))
+                return value
+            finally:
+                self.abandon(miss)
+
+        def revalidate(miss: Miss) -> None:
+            self._track(asyncio.create_task(answer(miss)))
+
+        decision = await self._alookup(request, Asker(Caller.this_task(), None, revalidate))
+        if isinstance(decision, Hit):
+            return cast(T, values.value_of(decision.entry))
+        return await (answer(decision) if isinstance(decision, Miss) else compute())
+
+    def scope(self, **dimensions: object) -> AbstractContextManager[None]:
+        """Keep the calls inside apart from those with another tenant, user or any other value."""
+        return scoped(**dimensions)
+
+    def skip(self) -> AbstractContextManager[None]:
+        """The calls inside neither read nor write the cache."""
+        return in_mode(Mode.SKIP)
+
+    def refresh(self) -> AbstractContextManager[None]:
+        """The calls inside go to the model, and their answers replace the stored ones."""
+        return in_mode(Mode.REFRESH)
+
+    def invalidate(
+        self,
+        sources: str | Iterable[str] | None = None,
+        *,
+        scope: Mapping[str, object] | None = None,
+        entry: int | None = None,
+    ) -> int:
+        """Remove the entries that rest on any of `sources`, those within `scope`, or one `entry`.
+
+        Return how many went. Answers that are being made for those sources or that scope are not
+        stored.
+        """
+        store = self._parts.store
+        if [sources, scope, entry].count(None) != 2:
+            raise ConfigurationError("Pass one of sources, scope and entry, or call clear().")
+        if sources is not None:
+            tags = keys.source_tags(values.as_sources(sources))
+            return self._went("source", store.invalidate(tags))
+        if scope is None:
+            return self._went("entry", store.remove(keys.HitId.parse(entry).entry_id))
+        # A None would drop out, and widen the scope to other people's entries.
+        if not isinstance(scope, Mapping) or not scope or None in scope.values():
+            raise ConfigurationError('Pass the scope as in scope={"tenant": "acme"}, with no None.')
+        tags = keys.scope_tags(as_scope(scope))
+        return self._went("scope", store.invalidate(tags, together=True))
+
+    def clear(self) -> int:
+        """Remove every entry, whatever the current scope. Return how many went."""
+        return self._went("clear", self._parts.store.clear())
+
+    def pause(self, tenant: object = None, request_class: str | None = None) -> None:
+        """Make every process bypass the cache: for one tenant, one request class, or all."""
+        self._parts.store.set_paused(keys.pause_target(tenant, request_class), True)
+
+    def resume(self, tenant: object = None, request_class: str | None = None) -> None:
+        """Undo the `pause` that had the same arguments."""
+        self._parts.store.set_paused(keys.pause_target(tenant, request_class), False)
+
+    def report_wrong(self, hit_id: str) -> None:
+        """Never match that hit's two questions again. If they were the same, remove the entry."""
+        parts, (entry_id, key, pair) = self._parts, keys.HitId.parse(hit_id)
+        if parts.store.reject(pair, key, entry_id) if pair else self.invalidate(entry=entry_id):
+            parts.recorder.emit(Event("reported_wrong", "semantic" if pair else "exact"))
+            if parts.chooser and pair:
+                parts.chooser.reported_wrong(hit_id)
+
+    def stats(self) -> Stats:
+        from .learning import measured_error
+
+        parts, now = self._parts, self._parts.clock()
+        entries, counts = parts.housekeeper.counts()
+        paused = parts.store.read("", now).paused
+        return summarise(counts, entries, paused, measured_error(parts.store, now))
+
+    def samples(self) -> list[Sample]:
+        """Return the recent semantic hits, withheld hits and near misses, oldest first."""
+        parts, now = self._parts, self._parts.clock()
+        parts.housekeeper.flush()
+        notes = [note for kind in KINDS for note in parts.store.notes(kind, now)]
+        return sorted((Sample(**note.body) for note in notes), key=lambda sample: sample.at)
+
+    def warm_up(self) -> None:
+        """Load the models now, not in the first request. Raises `ModelError` if they won't."""
+        self._parts.matcher.warm_up()
+        self._parts.indexes.warm_up()
+
+    def drain(self) -> None:
+        """Wait for the background work so far: revalidation in threads, the judge, the counters."""
+        futures.wait([each for each in self._revalidating.copy() if not asyncio.isfuture(each)])
+        if self._parts.learner:
+            self._parts.learner.drain()
+        self._parts.housekeeper.flush()
+
+    def close(self) -> None:
+        """Write the counters and let go of the store. Later requests go to the model."""
+        parts = self._parts
+        if parts.learner:
+            parts.learner.close()
+        parts.housekeeper.close()
+        parts.indexes.drop()
+        parts.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    # For adapters
+
+    def ticket(self) -> Ticket | None:
+        """Take one before retrieval, and put it in the request. None if the store is out."""
+        with suppress(StoreError):
+            return self._parts.store.read("", 0.0).ticket
+        return None
+
+    def lookup(
+        self,
+        request: Request,
+        *,
+        wait: bool = True,
+        confirm: Callable[[Entry], bool] | None = None,
+    ) -> Decision:
+        """Decide. Follow a miss with `admit` or `abandon`, since others may be waiting on it.
+
+        With `wait=False` the caller neither waits for others nor keeps them waiting. `confirm` may
+        turn down an entry that would be served.
+        """
+        asker = Asker(Caller.this_thread() if wait else None, confirm)
+        return steps.run(self._lookup.steps(request, asker))
+
+    def admit(self, miss: Miss, answer: Answer) -> None:
+        admission.admit(self._parts, miss, answer)
+
+    def abandon(self, miss: Miss) -> None:
+        """There will be no answer. Never blocks, and is harmless after `admit`."""
+        miss.claim.land()
+
+    async def aticket(self) -> Ticket | None:
+        return await self.offload(self.ticket)
+
+    async def alookup(
+        self,
+        request: Request,
+        *,
+        wait: bool = True,
+        confirm: Callable[[Entry], Awaitable[bool] | bool] | None = None,
+    ) -> Decision:
+        return await self._alookup(request, Asker(Caller.this_task() if wait else None, confirm))
+
+    async def aadmit(self, miss: Miss, answer: Answer) -> None:
+        # The answer is paid for, so it is stored even if the caller is cancelled now.
+        await asyncio.shield(asyncio.wrap_future(self._workers.submit(self.admit, miss, answer)))
+
+    async def offload(self, function: Callable[..., T], *args: Any) -> T:
+        """Run blocking work on the cache's bounded executor."""
+        return await asyncio.wrap_future(self._workers.submit(function, *args))
+
+    async def _alookup(self, request: Request, asker: Asker) -> Decision:
+        def discard(decision: Decision) -> None:
+            if isinstance(decision, Miss):
+                self.abandon(decision)
+
+        return await self._workers.run(self._lookup.steps(request, asker), discard)
+
+    def _track(self, revalidation: futures.Future[Any] | asyncio.Future[Any]) -> None:
+        def done(_: object) -> None:
+            if not revalidation.cancelled() and isinstance(
+                e := revalidation.exception(), Exception
+            ):
+                self._parts.recorder.fault(e)
+            self._revalidating.discard(revalidation)
+
+        self._revalidating.add(revalidation)
+        revalidation.add_done_callback(done)
+
+    def _went(self, reason: str, count: int) -> int:
+        self._parts.recorder.emit(Event("invalidated", reason, count=count))
+        return count

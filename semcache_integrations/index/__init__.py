@@ -1,0 +1,5 @@
+"""FAISS indexes, derived from the store and never saved."""
+
+from .resident import Indexes
+
+__all__ = ["Indexes"]

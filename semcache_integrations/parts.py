@@ -1,0 +1,130 @@
+"""What the lookup and the admission of an answer share."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .decision import Hit, Layer, Miss
+from .entry import Candidate, Entry, Vector
+from .flights import Flight, Flights
+from .housekeeping import Housekeeper
+from .index import Indexes
+from .keys import Address, HitId, pair
+from .matching import Matcher
+from .policy import Policy, RequestClass
+from .reason import Reason
+from .request import Request
+from .settings import Settings, Terms
+from .steps import Caller
+from .stores import Location, Store, open_store
+from .stores.breaker import Breaker
+from .telemetry.recorder import Recorder
+from .ticket import Ticket
+
+if TYPE_CHECKING:
+    from .learning import Choice, Learner
+
+
+@dataclass(frozen=True)
+class Parts:
+    settings: Settings
+    terms: Mapping[str, Terms]
+    """By the name of the request class."""
+    policy: Policy
+    matcher: Matcher
+    learner: "Learner | None"
+    chooser: "Learner | None"
+    """The learner, if it picks the hits. Otherwise it only grades shadow mode."""
+    store: Store
+    indexes: Indexes
+    flights: Flights
+    recorder: Recorder
+    housekeeper: Housekeeper
+    clock: Callable[[], float]
+
+
+def assemble(
+    location: Location | Store,
+    settings: Settings,
+    policy: Policy,
+    matcher: Matcher,
+    clock: Callable[[], float],
+) -> Parts:
+    classes = (RequestClass("default"), *policy.classes)
+    terms = {each.name: Terms(settings, each, matcher) for each in classes}
+    if location is None or isinstance(location, str | os.PathLike):
+        location = open_store(location)
+    breaker = Breaker(location)
+    store = breaker.store
+    recorder = Recorder(settings.hooks, settings.prices)
+    indexes, flights = Indexes(store), Flights(store, settings.max_wait)
+    learner = None
+    if settings.shadow or settings.max_error is not None or settings.judge is not None:
+        from .learning import Learner
+
+        learner = Learner(
+            store,
+            matcher,
+            max_error=settings.max_error,
+            judge=settings.judge,
+            clock=clock,
+            emit=recorder.emit,
+        )
+    return Parts(
+        settings=settings,
+        terms=terms,
+        policy=policy,
+        matcher=matcher,
+        learner=learner,
+        chooser=None if settings.max_error is None else learner,
+        store=store,
+        indexes=indexes,
+        flights=flights,
+        recorder=recorder,
+        housekeeper=Housekeeper(breaker, indexes, flights, recorder, settings.max_entries, clock),
+        clock=clock,
+    )
+
+
+class Asker(NamedTuple):
+    """What the caller of a lookup can do."""
+
+    caller: Caller | None
+    """None if it may neither wait nor be waited for."""
+    confirm: Callable[[Entry], Any] | None = None
+    revalidate: Callable[[Miss], Any] | None = None
+    """Makes a new answer in the background, so that this caller too can have the stale one."""
+
+
+@dataclass(slots=True)
+class Claim:
+    """One request's way through the cache. A miss carries it from the lookup to the write."""
+
+    request: Request
+    address: Address
+    terms: Terms
+    ticket: Ticket
+    flight: Flight | None = None
+    vector: Vector | None = None
+    candidates: list[Candidate] = field(default_factory=list)
+    choice: "Choice | None" = None
+    missed_at: float = field(default_factory=time.perf_counter)
+    settled: bool = False
+
+    def hit(self, match: Candidate, layer: Layer, reason: Reason, now: float) -> Hit:
+        entry, (_, key, question) = match.entry, self.address
+        id = HitId(entry.id)
+        if entry.key != key:
+            id = HitId(entry.id, key, pair(question, entry.question))
+        return Hit(
+            entry, layer, reason, match.similarity, max(0.0, now - entry.created_at), str(id)
+        )
+
+    def land(self) -> None:
+        if self.flight:
+            self.flight.land()
+
+    # Whoever drops a miss, such as an abandoned stream, frees those who wait on it.
+    __del__ = land

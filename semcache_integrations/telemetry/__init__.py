@@ -1,0 +1,1 @@
+"""What the cache did: events, their totals, and a sample for review."""
