@@ -1,0 +1,5 @@
+"""The `semcache` command."""
+
+from .program import main
+
+__all__ = ["main"]

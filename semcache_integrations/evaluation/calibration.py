@@ -1,0 +1,134 @@
+"""Chooses or checks a strictness on labelled pairs."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import ConfigurationError
+from ..strictness import Strictness
+from . import confidence
+from .display import with_progress
+from .explanation import Comparer
+from .findings import Calibration, ScoredPair, Setting
+from .pairs import PairSource, read_pairs
+
+# Fixed beforehand: a grid that followed the sample would void the confidence.
+SIMILARITIES = (0.99, 0.98, 0.97, 0.96, 0.95, 0.94, 0.92, 0.9, 0.875, 0.85, 0.8, 0.75, 0.7, 0.6)
+ENTAILMENTS = (0.99, 0.98, 0.95, 0.9, 0.8, 0.65, 0.5, 0.25, 0.0)
+_WORST_SHOWN = 10
+
+
+def calibrate(
+    pairs: PairSource,
+    *,
+    max_wrong: float = 0.01,
+    check: bool = False,
+    columns: Mapping[str, str] | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Calibration:
+    """Find the setting with the most right hits whose wrong-hit rate is shown to be in bounds.
+
+    `pairs` is a file, or `(a, b, same)` tuples. The rate is the share of the pairs that a setting
+    serves which are labelled different, and it must be under `max_wrong` with 95% confidence.
+    With `check`, only the setting in use is tested. `options` are those of `explain`.
+    """
+    if not isinstance(max_wrong, int | float) or not 0 < max_wrong < 1:
+        raise ConfigurationError(
+            f"max_wrong is {max_wrong!r}. Pass a share above 0 and below 1, such as 0.01 for 1%. "
+            "No sample can show a rate of 0."
+        )
+    comparer = Comparer(**options)
+    labelled, notes = read_pairs(pairs, columns)
+    if not labelled:
+        raise ConfigurationError("There is no pair of differently worded questions to learn from.")
+    scored = []
+    for pair in with_progress(labelled, "pairs", progress):
+        found = comparer.compare(pair.a, pair.b)
+        objection = found.objection and found.objection.name
+        scored.append(ScoredPair(*pair, found.similarity, found.entailment, objection))
+    matcher = comparer.matcher
+    in_use = replace(
+        comparer.strictness, embedder=matcher.embedder_id, verifier=matcher.verifier_id
+    )
+    return choose(scored, in_use, max_wrong, check, notes)
+
+
+def choose(
+    scored: Sequence[ScoredPair],
+    in_use: Strictness,
+    max_wrong: float,
+    check: bool = False,
+    notes: Sequence[str] = (),
+) -> Calibration:
+    """The statistics of `calibrate`, on pairs that the models have already scored."""
+    assert in_use.similarity is not None and in_use.entailment is not None
+    similarities = sorted({in_use.similarity, *(() if check else SIMILARITIES)}, reverse=True)
+    entailments = sorted({in_use.entailment, *(() if check else ENTAILMENTS)}, reverse=True)
+    here = entailments.index(in_use.entailment), similarities.index(in_use.similarity)
+
+    right = _served([pair for pair in scored if pair.same], similarities, entailments)
+    wrong = _served([pair for pair in scored if not pair.same], similarities, entailments)
+    risk = confidence.shares((len(entailments), len(similarities)), here)
+
+    def passing(scale: float = 1.0) -> NDArray[np.bool_]:
+        return confidence.passing(wrong * scale, (right + wrong) * scale, max_wrong, risk)
+
+    passed = passing()
+    grid = {
+        at: Setting(
+            similarities[at[1]],
+            entailments[at[0]],
+            int(right[at]),
+            int(wrong[at]),
+            bool(passed[at]),
+        )
+        for at in np.ndindex(passed.shape)
+    }
+    # Of settings that the sample can't tell apart, the strictest risks least on other traffic.
+    ranked = sorted(grid.values(), key=lambda s: (-s.right, s.wrong, -s.entailment, -s.similarity))
+    chosen = next((setting for setting in ranked if setting.passed), None)
+    needed = None if chosen else confidence.pairs_needed(len(scored), lambda k: passing(k).any())
+    shown = chosen or grid[here]
+    false_hits = [pair for pair in scored if not pair.same and shown.serves(pair)]
+    false_hits.sort(key=lambda p: (p.similarity or 0) * (p.entailment or 0), reverse=True)
+    return Calibration(
+        max_wrong=max_wrong,
+        checked=check,
+        same_pairs=sum(pair.same for pair in scored),
+        different_pairs=sum(not pair.same for pair in scored),
+        in_use=grid[here],
+        chosen=chosen,
+        strictness=chosen
+        and replace(in_use, similarity=chosen.similarity, entailment=chosen.entailment),
+        more_pairs_needed=needed and needed - len(scored),
+        curve=_frontier(ranked),
+        worst_false_hits=tuple(false_hits[:_WORST_SHOWN]),
+        never_served=dict(Counter(pair.objection for pair in scored if pair.objection)),
+        notes=tuple(notes),
+        scored=tuple(scored),
+    )
+
+
+def _served(
+    pairs: Sequence[ScoredPair], similarities: Sequence[float], entailments: Sequence[float]
+) -> confidence.Grid:
+    scores = np.array(
+        [(pair.similarity, pair.entailment) for pair in pairs if not pair.objection], dtype=float
+    ).reshape(-1, 2)
+    near = scores[:, :1] >= np.array(similarities)
+    entailed = scores[:, 1:] >= np.array(entailments)
+    return np.asarray(entailed.T.astype(float) @ near)
+
+
+def _frontier(ranked: Sequence[Setting]) -> tuple[Setting, ...]:
+    """The settings that none with more right hits matches in wrong-hit rate, strictest first."""
+    kept: list[Setting] = []
+    for setting in ranked:
+        if setting.right and (not kept or (setting.wrong_rate or 0) < (kept[-1].wrong_rate or 0)):
+            kept.append(setting)
+    return tuple(reversed(kept))

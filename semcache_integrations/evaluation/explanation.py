@@ -1,0 +1,106 @@
+"""Would this question be answered from that one's entry, and why?"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from os import PathLike
+from typing import Any
+
+from ..matching import Matcher, Stage
+from ..policy import Policy
+from ..reason import Reason
+from ..request import Request
+from ..scope import as_scope
+from ..strictness import Strictness
+from .display import aligned, paragraphs, visible
+from .pairs import wording
+from .table import PathArgument
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    a: str
+    b: str
+    hit: bool
+    reason: Reason
+    stages: tuple[Stage, ...]
+    strictness: Strictness
+    similarity: float | None = None
+    """None when the models were not asked, as for `entailment`."""
+    entailment: float | None = None
+    objection: Reason | None = None
+    """What turns the pair down at any strictness."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        rows = [
+            (
+                stage.name,
+                "pass" if stage.passed else "FAIL",
+                "" if stage.score is None else f"{stage.score:.3f}",
+                visible(stage.detail),
+            )
+            for stage in self.stages
+        ]
+        verdict = f"{'HIT' if self.hit else 'MISS'}: {visible(self.reason.detail)}"
+        return paragraphs(f"A: {visible(self.a)}\nB: {visible(self.b)}", aligned(rows), verdict)
+
+
+class Comparer:
+    """Puts a pair through the policy and the matcher, as a cache with these options would."""
+
+    def __init__(
+        self,
+        strictness: Strictness | PathArgument | None = None,
+        embedder: Any = None,
+        verifier: Any = None,
+        scope: Mapping[str, object] | None = None,
+        disabled_rules: Iterable[str] = (),
+    ) -> None:
+        if isinstance(strictness, str | PathLike):
+            strictness = Strictness.load(strictness)
+        self.matcher = Matcher(embedder, verifier)
+        self.strictness = self.matcher.resolve(strictness)
+        self._policy = Policy(disabled_rules=disabled_rules)
+        self._scope = as_scope(scope or {})
+
+    def compare(self, a: str, b: str) -> Comparison:
+        asked, cached = wording(a), wording(b)
+        if refusal := self._refusal(asked, "A") or self._refusal(cached, "B"):
+            stage = Stage("rules", False, None, str(refusal))
+            return Comparison(a, b, False, refusal, (stage,), self.strictness, objection=refusal)
+        rules = Stage("rules", True, None, "both questions may be cached")
+        if asked == cached:
+            reason = Reason("exact", "the questions are the same, so no model is asked")
+            stages = rules, Stage("exact", True, None, reason.detail)
+            return Comparison(a, b, True, reason, stages, self.strictness)
+        found = self.matcher.explain(asked, cached, self.strictness)
+        failed = [Reason(stage.name, stage.detail) for stage in found.stages if not stage.passed]
+        accepted = Reason("verified", "either question would get the other's answer")
+        return Comparison(
+            a,
+            b,
+            found.accepted,
+            accepted if found.accepted else found.objection or failed[0],
+            (rules, *found.stages),
+            self.strictness,
+            found.similarity,
+            found.entailment,
+            found.objection,
+        )
+
+    def _refusal(self, question: str, name: str) -> Reason | None:
+        request = Request(question, scope=self._scope)
+        policy = self._policy
+        reason = policy.gate(request, policy.classify(request)) or policy.refusal(request)
+        return reason and Reason(reason.name, f"{name} is never cached, since {reason.detail}")
+
+
+def explain(a: str, b: str, **options: Any) -> Comparison:
+    """Give each stage's score and verdict for asking `a` when `b` is cached.
+
+    `options` are `strictness`, `embedder`, `verifier` and `disabled_rules`, as for `SemanticCache`,
+    and `scope`, a mapping of the dimensions that the app would set.
+    """
+    return Comparer(**options).compare(a, b)

@@ -1,0 +1,115 @@
+"""The report: one HTML page that loads nothing and runs no script."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from difflib import SequenceMatcher
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
+
+from ..telemetry.samples import Sample
+from ..telemetry.stats import Stats
+from . import display
+from .outputs import check_output, starts_with, write_output
+from .review import CacheOrStore, distinct, opened
+from .table import PathArgument
+
+_MARK = b'<meta name="generator" content="semcache report">'
+_PAIRS_SHOWN = 200
+_LONGEST_TEXT = 2000
+_BINS = 50
+# Chinese and Japanese have no spaces, so each of their characters is a word.
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|\s+|.", re.S)
+
+
+class Span(NamedTuple):
+    text: str
+    differs: bool
+
+
+class Bin(NamedTuple):
+    edge: float
+    hits: int
+    misses: int
+
+
+def check_report_path(path: PathArgument) -> Path:
+    return check_output(path, starts_with(_MARK))
+
+
+def report(store: CacheOrStore, path: PathArgument = "semcache-report.html") -> Path:
+    """Write the page for a cache, a store's file or a Redis URL, and return its path."""
+    file = check_report_path(path)
+    with opened(store) as cache:
+        page = render(cache.stats(), cache.samples())
+    write_output(file, page.encode())
+    return file
+
+
+def render(stats: Stats, samples: Sequence[Sample]) -> str:
+    from jinja2 import Environment, StrictUndefined
+
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters.update(
+        number=lambda count: f"{count:,.0f}",
+        percent=display.percent,
+        dollars=display.dollars,
+        duration=display.duration,
+        by_count=display.by_count,
+        shown=_shown,
+    )
+    pairs = sorted(distinct(samples), key=_risk)
+    template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    return environment.from_string(template).render(
+        stats=stats,
+        made=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        bins=_histogram(stats),
+        sampled=len(pairs),
+        pairs=[(s, *marked(s.question, s.cached_question)) for s in pairs[:_PAIRS_SHOWN]],
+        share=display.share,
+    )
+
+
+def marked(a: str, b: str) -> tuple[list[Span], list[Span]]:
+    """Split two questions into the stretches that they share and those that differ."""
+    words = [_WORD.findall(_shown(text)) for text in (a, b)]
+    # Spaces would match everywhere, and so break a changed phrase into pieces.
+    matcher = SequenceMatcher(str.isspace, *([w.casefold() for w in each] for each in words))
+    left, right = [], []
+    for _, a_start, a_end, b_start, b_end in matcher.get_opcodes():
+        pieces = words[0][a_start:a_end], words[1][b_start:b_end]
+        if len(pieces[0]) == len(pieces[1]):
+            changed = [x != y for x, y in zip(*pieces, strict=True)]
+            left += map(Span, pieces[0], changed)
+            right += map(Span, pieces[1], changed)
+        else:
+            left.append(Span("".join(pieces[0]), True))
+            right.append(Span("".join(pieces[1]), True))
+    return [span for span in left if span.text], [span for span in right if span.text]
+
+
+def _shown(text: str) -> str:
+    cut = text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…"
+    return display.visible(cut.replace("\r\n", "\n"), keep="\n\t")
+
+
+def _risk(sample: Sample) -> tuple[int, float]:
+    if sample.outcome == "near_miss":
+        return 3, -sample.similarity
+    if sample.question == sample.cached_question and sample.agreed is not False:
+        return 4, 0
+    return {False: 0, None: 1, True: 2}[sample.agreed], sample.similarity
+
+
+def _histogram(stats: Stats) -> list[Bin]:
+    counts = [[0, 0] for _ in range(_BINS)]
+    for side, found in enumerate((stats.similarity_hits, stats.similarity_misses)):
+        for edge, count in found.items():
+            counts[min(max(round(float(edge) * _BINS), 0), _BINS - 1)][side] += count
+    used = [at for at, both in enumerate(counts) if any(both)]
+    # Start on a tenth, where the axis has its labels.
+    start = min(used[0] // 5 * 5, 35) if used else _BINS
+    return [Bin(at / _BINS, *counts[at]) for at in range(start, _BINS)]

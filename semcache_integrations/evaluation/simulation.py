@@ -1,0 +1,214 @@
+"""Sends a log through a real cache, on the log's own clock."""
+
+import random
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from heapq import nlargest
+from itertools import groupby, pairwise
+from statistics import fmean
+from typing import Any
+
+from ..cache import SemanticCache
+from ..decision import Bypass, Hit, Miss
+from ..errors import ConfigurationError, SemcacheError
+from ..request import Answer, Request
+from ..scope import Mode, as_scope
+from ..telemetry.events import Event
+from .display import duration, share, with_progress
+from .outcome import Hits, Meeting, Replay
+from .pairs import wording
+from .savings import Costs, savings
+from .traffic import Call, TrafficSource, read_traffic
+
+_SHOWN = 5
+_OUR_OPTIONS = {"store", "clock", "on_event", "shadow"}
+
+
+def replay(
+    traffic: TrafficSource,
+    *,
+    columns: Mapping[str, str] | None = None,
+    costs: Costs | None = None,
+    shuffle: bool = False,
+    scope: Mapping[str, object] | None = None,
+    ttl: float | None = 86_400,
+    progress: bool | None = None,
+    **options: Any,
+) -> Replay:
+    """Find what a cache would have saved on a log: a file, questions, or `Call` values.
+
+    Calls go in time order, or else as listed, or with `shuffle` in a fixed random order. `scope`
+    surrounds them all. `ttl` and `options` go to a new `SemanticCache` in memory.
+    """
+    if ours := options.keys() & _OUR_OPTIONS:
+        raise ConfigurationError(f"A replay makes its own cache. Leave out {min(ours)}.")
+    costs = costs or Costs()
+    listed, headings = read_traffic(traffic, columns)
+    for call in listed:
+        costs.of(call)  # A missing price should fail before the slow part.
+    calls = _in_order(listed, shuffle)
+    tally = _Tally(calls, as_scope(scope or {}))
+    options = {"ttl_jitter": 0, **options}
+    with SemanticCache(ttl=ttl, clock=lambda: tally.now, on_event=tally.hear, **options) as cache:
+        cache.warm_up()
+        for number in with_progress(range(len(calls)), "requests", progress):
+            tally.send(cache, number)
+
+    span = (calls[-1].timestamp or 0) - (calls[0].timestamp or 0)
+    lookup_seconds = tally.seconds / len(calls)
+    served = [*tally.exact, *tally.semantic]
+    return Replay(
+        requests=len(calls),
+        distinct_questions=len({wording(call.question) for call in calls}),
+        exact=_hits(tally.exact),
+        semantic=_hits(tally.semantic),
+        misses=dict(tally.misses),
+        bypasses=dict(tally.bypasses),
+        not_stored=dict(tally.not_stored),
+        warm_hit_rate=fmean(tally.hit[len(calls) * 3 // 4 :]),
+        mean_lookup_seconds=lookup_seconds,
+        savings=savings(costs, calls, tally.hit, lookup_seconds, span),
+        least_similar_hits=_top(tally.semantic, lambda each: -each.similarity),
+        most_similar_misses=_top(tally.refused, lambda each: each.similarity),
+        wrong_hits=_top((m for m in served if m.same_label is False), lambda m: m.similarity),
+        columns=headings,
+        notes=tuple(_notes(listed, calls, span, ttl, tally.bypasses)),
+    )
+
+
+class _Tally:
+    def __init__(self, calls: Sequence[Call], scope: Mapping[str, str]) -> None:
+        self._calls, self._scope = calls, scope
+        self._faults: list[Event] = []
+        self.now = calls[0].timestamp or 0.0
+        self.seconds = 0.0
+        self.hit: list[bool] = []
+        self.exact: list[Meeting] = []
+        self.semantic: list[Meeting] = []
+        self.refused: list[Meeting] = []
+        self.misses: Counter[str] = Counter()
+        self.bypasses: Counter[str] = Counter()
+        self.not_stored: Counter[str] = Counter()
+
+    def hear(self, event: Event) -> None:
+        if event.kind == "error":
+            self._faults.append(event)
+        elif event.kind == "not_stored":
+            self.not_stored[event.reason] += 1
+
+    def send(self, cache: SemanticCache, number: int) -> None:
+        call = self._calls[number]
+        self.now = call.timestamp or 0.0
+        own = as_scope({"tenant": call.tenant or None, "user": call.user or None})
+        request = Request(
+            call.question,
+            context=repr((call.model, call.instructions, call.temperature)),
+            scope={**self._scope, **own},
+            mode=Mode.USE,
+            model=call.model,
+            instructions=call.instructions,
+            temperature=call.temperature,
+        )
+        start = time.perf_counter()
+        decision = cache.lookup(request, wait=False)
+        if isinstance(decision, Miss):
+            text = call.answer or call.label or "An answer."
+            cache.admit(decision, Answer(text, payload=number))
+        self.seconds += time.perf_counter() - start
+        # A live cache carries on without its model. Here that would pass for a low hit rate.
+        if self._faults:
+            raise SemcacheError(
+                f"The replay stopped, as the cache failed: {self._faults[0].detail}"
+            )
+
+        self.hit.append(isinstance(decision, Hit))
+        reason = decision.reason.name
+        match decision:
+            case Hit(entry=entry, similarity=similarity):
+                meeting = _meeting(call, self._calls[entry.payload], similarity, reason)
+                # The exact layer also serves rewordings that were verified earlier.
+                repeat = wording(meeting.question) == wording(meeting.cached_question)
+                (self.exact if repeat else self.semantic).append(meeting)
+            case Miss(nearest=nearest):
+                self.misses[reason] += 1
+                if nearest:
+                    cached = self._calls[nearest.entry.payload]
+                    self.refused.append(_meeting(call, cached, nearest.similarity, reason))
+            case Bypass():
+                self.bypasses[reason] += 1
+
+
+def _meeting(call: Call, cached: Call, similarity: float, reason: str) -> Meeting:
+    same_label = call.label == cached.label if call.label and cached.label else None
+    return Meeting(call.question, cached.question, similarity, reason, same_label)
+
+
+def _in_order(calls: list[Call], shuffle: bool) -> list[Call]:
+    timed = calls[0].timestamp is not None
+    if shuffle and timed:
+        raise ConfigurationError(
+            "A log with timestamps is replayed in time order. "
+            "To shuffle it, also pass --timestamp-column ''."
+        )
+    if shuffle:
+        return random.Random(0).sample(calls, len(calls))
+    return sorted(calls, key=lambda call: call.timestamp or 0)
+
+
+def _hits(meetings: Sequence[Meeting]) -> Hits:
+    verdicts = Counter(meeting.same_label for meeting in meetings)
+    return Hits(len(meetings), verdicts[True] + verdicts[False], verdicts[False])
+
+
+def _top(meetings: Iterable[Meeting], key: Callable[[Meeting], float]) -> tuple[Meeting, ...]:
+    distinct: dict[tuple[str, str], Meeting] = {}
+    for meeting in meetings:
+        distinct.setdefault((meeting.question, meeting.cached_question), meeting)
+    return tuple(nlargest(_SHOWN, distinct.values(), key=key))
+
+
+def _notes(
+    listed: Sequence[Call],
+    calls: Sequence[Call],
+    span: float,
+    ttl: float | None,
+    bypasses: Mapping[str, int],
+) -> Iterable[str]:
+    """Name whatever in the log could make its figures differ from live traffic's."""
+    if calls[0].timestamp is None:
+        if ttl is not None:
+            yield "The log has no timestamps, so nothing expired. A TTL will lower the hit rate."
+        if _looks_sorted(calls):
+            yield "The log looks sorted by label or text, as live traffic isn't. Try --shuffle."
+    else:
+        expiry = "never expired" if ttl is None else f"expired after {duration(ttl)}"
+        yield f"The log spans {duration(span)}, and answers {expiry}."
+        if ttl is not None and span < ttl:
+            yield "That is less than one TTL, so the hit rate may not have settled."
+        if listed != calls:
+            yield "The rows were not in time order, and were sorted."
+    questions = Counter(wording(call.question) for call in calls)
+    most = max(questions.values())
+    if most == 1:
+        yield "No question repeats. If repeats were removed, live traffic will hit more."
+    elif most >= 10 and most > len(calls) / 10:
+        yield f"One question makes up {most / len(calls):.0%} of the log. Is it a health check?"
+    for role in "tenant", "user", "model", "instructions":
+        if (count := len({getattr(call, role) for call in calls})) > 1:
+            yield (
+                f"No answer was shared between the {count:,} values of {role}. "
+                f"To ignore that column, pass --{role}-column ''."
+            )
+    if "own_state" in bypasses:
+        yield "Questions about the asker's own affairs are cached only inside a user scope."
+
+
+def _looks_sorted(calls: Sequence[Call]) -> bool:
+    if len(calls) < 20:
+        return False
+    texts = [call.question.casefold() for call in calls]
+    rising = Counter(a < b for a, b in pairwise(texts) if a != b)
+    labels = [call.label for call in calls if call.label]
+    grouped = 1 < len(list(groupby(labels))) == len(set(labels)) <= len(labels) / 2
+    return grouped or (share(max(rising.values(), default=0), rising.total()) or 0) > 0.95

@@ -1,0 +1,256 @@
+"""The one reader of CSV, TSV and JSON Lines: it finds the wanted columns and keeps line numbers."""
+
+import csv
+import io
+import json
+import re
+import reprlib
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .errors import FileError
+
+PathArgument = str | PathLike[str]
+
+_SEPARATORS = "\t,;|"
+_NO_SEPARATOR = "\uffff"
+_HEADER_WITHIN = 30
+_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*"')
+_BETWEEN_RECORDS = re.compile(r"[\s,\[\]]*")
+
+
+class Column(NamedTuple):
+    role: str
+    """What it holds. The flag that chooses it is `--ROLE-column`."""
+    names: tuple[str, ...]
+    """The headings that it is known by. The first wins over the others."""
+    required: bool = False
+
+    @property
+    def flag(self) -> str:
+        return f"--{self.role.replace('_', '-')}-column"
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]
+    """By role, as written."""
+
+    def word(self, role: str) -> str:
+        """A cell that holds a name, a number or a label. Empty if the column is absent."""
+        return unicodedata.normalize("NFC", self.cells.get(role, "").strip())
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    path: Path
+    columns: dict[str, str]
+    """The heading that was found for each role."""
+    rows: list[Row]
+    delimited: bool
+
+    def text(self, row: Row, role: str) -> str:
+        """A cell that holds a question, which no row may be without."""
+        if not row.word(role):
+            raise self.error(row, role, "Fill it in, or delete the row.")
+        return row.cells[role]
+
+    def error(self, row: Row, role: str, problem: str) -> FileError:
+        value = row.word(role)
+        found = f"holds {reprlib.repr(value)}" if value else "is empty"
+        return _at(self.path, row.line, f"column {self.columns[role]!r} {found}. {problem}")
+
+
+def read_table(
+    file: PathArgument, wanted: Sequence[Column], chosen: Mapping[str, str] | None = None
+) -> Table:
+    """Read the `wanted` columns. `chosen` gives a role's heading, or "" to leave the role out."""
+    path = Path(file)
+    wanted = _as_chosen(wanted, chosen or {})
+    text = _text(path)
+    if not text.strip():
+        raise FileError(f"{path} is empty.")
+    is_json = path.suffix.lower() in _JSON_SUFFIXES or _JSON_START.match(text)
+    table = (_read_json if is_json else _read_delimited)(path, text, wanted)
+    if not table.rows:
+        raise FileError(f"{path} has a header, but no rows below it.")
+    return table
+
+
+def folded(name: str) -> str:
+    """A heading without what typists vary: case, width, spaces, hyphens and underscores."""
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def _at(path: Path, line: int, problem: str) -> FileError:
+    return FileError(f"{path}, line {line}: {problem}")
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_bytes().decode("utf-8-sig")
+    except OSError as error:
+        raise FileError(f"Can't read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        problem = 'this is not UTF-8 text. Save the file as "CSV UTF-8" or as JSON Lines.'
+        raise _at(path, line, problem) from None
+
+
+def _as_chosen(wanted: Sequence[Column], chosen: Mapping[str, str]) -> list[Column]:
+    roles = [column.role for column in wanted]
+    if unknown := chosen.keys() - roles:
+        raise FileError(f"There is no column role {min(unknown)!r}. Use: {', '.join(roles)}.")
+    taken = [folded(name) for name in chosen.values() if name]
+    if len(set(taken)) < len(taken):
+        raise FileError("One column was chosen for two roles. Give each its own.")
+    columns = []
+    for role, names, required in wanted:
+        if chosen.get(role):
+            columns.append(Column(role, (chosen[role],), required=True))
+        elif role not in chosen or required:
+            free = tuple(name for name in names if folded(name) not in taken)
+            columns.append(Column(role, free, required))
+    return columns
+
+
+def _matches(column: Column, headings: Sequence[str]) -> list[int]:
+    for names in column.names[:1], column.names:
+        known = set(map(folded, names))
+        if places := [at for at, heading in enumerate(headings) if folded(heading) in known]:
+            return places
+    return []
+
+
+def _locate(
+    path: Path, line: int, headings: Sequence[str], wanted: Sequence[Column]
+) -> dict[str, int]:
+    places = {}
+    for column in wanted:
+        found = _matches(column, headings)
+        if len(found) > 1:
+            rivals = " and ".join(repr(headings[at]) for at in found)
+            advice = f"Choose one with {column.flag}, or rename the others."
+            raise _at(path, line, f"{rivals} could each be the {column.role} column. {advice}")
+        if found:
+            places[column.role] = found[0]
+        elif column.required:
+            listed = ", ".join(repr(heading[:40]) for heading in headings[:20])
+            advice = f"Head it {' or '.join(map(repr, column.names[:3]))}, or use {column.flag}."
+            raise _at(path, line, f"no {column.role} column is among {listed}. {advice}")
+    return places
+
+
+def _read_delimited(path: Path, text: str, wanted: Sequence[Column]) -> Table:
+    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
+    lines = io.StringIO(text, newline="").readlines()
+    start, separator, headings = _header(lines, wanted)
+    places = _locate(path, start + 1, headings, wanted)
+    rows = []
+    for line, cells in _records(path, lines, start + 1, separator, len(headings)):
+        if not "".join(cells).strip():
+            continue
+        if "".join(cells[len(headings) :]).strip() or len(cells) <= max(places.values()):
+            problem = f"the header has {len(headings)} fields, and this row has {len(cells)}."
+            advice = f"A text that holds {separator!r} or a line break needs double quotes."
+            raise _at(path, line, f"{problem} {advice}")
+        row = Row(line, {role: cells[at] for role, at in places.items()})
+        # Files that were joined end to end repeat their header.
+        if [cell.strip("\ufeff ") for cell in cells] != headings:
+            rows.append(row)
+    return Table(path, {role: headings[at] for role, at in places.items()}, rows, delimited=True)
+
+
+def _header(lines: Sequence[str], wanted: Sequence[Column]) -> tuple[int, str, list[str]]:
+    """Find the header below any title, and the separator, by the headings that they give."""
+    readings = [
+        (at, separator, [cell.strip() for cell in _split(line, separator)])
+        for at, line in enumerate(lines[:_HEADER_WITHIN])
+        for separator in _SEPARATORS
+    ]
+
+    def fitness(reading: tuple[int, str, list[str]]) -> tuple[int, bool, int]:
+        at, _, headings = reading
+        found = [column for column in wanted if _matches(column, headings)]
+        filled = sum(map(bool, headings))
+        # With nothing found, the widest line is the one to show in the error.
+        width = filled > 1 if found else filled
+        return sum(column.required for column in found), bool(found), width * len(lines) - at
+
+    at, separator, headings = max(readings, key=fitness)
+    return at, separator if len(headings) > 1 else _NO_SEPARATOR, headings
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+
+
+def _records(
+    path: Path, lines: Sequence[str], start: int, separator: str, width: int
+) -> list[tuple[int, list[str]]]:
+    body = lines[start:]
+    # Much TSV has no quoting: each line is a row, and a quotation mark is part of its text.
+    may_be_plain = separator == "\t" and all(
+        line.count("\t") == width - 1 for line in body if line.strip()
+    )
+    reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
+    records, swallowing, number = [], None, start + 1
+    try:
+        for cells in reader:
+            records.append((number, cells))
+            if may_be_plain and start + reader.line_num > number:
+                swallowing = swallowing or number
+            number = start + reader.line_num + 1
+    except csv.Error:
+        if may_be_plain:
+            return list(enumerate((line.rstrip("\r\n").split("\t") for line in body), start + 1))
+        problem = 'a quoted text does not end at a closing quote. Inside quotes, write " as "".'
+        raise _at(path, number, problem) from None
+    if swallowing:
+        problem = "this quotation mark could be text, or open a text of several lines."
+        raise _at(path, swallowing, f"{problem} Remove it, or save the file as CSV.")
+    return records
+
+
+def _read_json(path: Path, text: str, wanted: Sequence[Column]) -> Table:
+    records = list(_objects(path, text))
+    if not records:
+        raise FileError(f"{path} holds no records.")
+    keys = list(dict.fromkeys(key for _, record in records for key in record))
+    found = {role: keys[at] for role, at in _locate(path, records[0][0], keys, wanted).items()}
+    rows = []
+    for line, record in records:
+        for key in found.values():
+            if isinstance(record.get(key), list | dict):
+                raise _at(path, line, f"{key!r} holds a list or an object, where text belongs.")
+        values = {role: record.get(key) for role, key in found.items()}
+        rows.append(Row(line, {role: "" if v is None else str(v) for role, v in values.items()}))
+    return Table(path, found, rows, delimited=False)
+
+
+def _objects(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Read objects one after another, so that an array or an indented file does as well."""
+    decode = json.JSONDecoder(parse_int=str, parse_float=str).raw_decode
+    line, counted, at = 1, 0, 0
+    while (gap := _BETWEEN_RECORDS.match(text, at)) and (start := gap.end()) < len(text):
+        line, counted = line + text.count("\n", counted, start), start
+        try:
+            record, at = decode(text, start)
+        except (json.JSONDecodeError, RecursionError) as error:
+            cause = error.msg if isinstance(error, json.JSONDecodeError) else "Nested too deeply"
+            raise _at(path, line, f"this record is not valid JSON ({cause}).") from None
+        if not isinstance(record, dict):
+            raise _at(path, line, 'a record must be a JSON object, such as {"question": "..."}.')
+        yield line, dict(_flattened(record.items()))
+
+
+def _flattened(items: Iterable[tuple[str, Any]], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in items:
+        yield prefix + key, value
+        if isinstance(value, dict):
+            yield from _flattened(value.items(), f"{prefix}{key}.")
