@@ -1,0 +1,14 @@
+"""The LangChain adapter."""
+
+from ..errors import MissingExtraError
+
+try:
+    import langchain_core  # noqa: F401
+except ImportError as error:
+    raise MissingExtraError("langchain") from error
+
+from .cache import LangChainCache
+from .runs import answering
+from .streaming import cached
+
+__all__ = ["LangChainCache", "answering", "cached"]

@@ -1,0 +1,148 @@
+"""Retrieved documents: which of them a prompt holds, and whether their order can matter."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from langchain_core.documents import Document
+
+_WORD = re.compile(r"\w+")
+# Enough of a document to know it by, when the app has cut it short.
+_OPENING = 60
+_POSITION = re.compile(
+    r"[\[(【^#]\s*\d{1,2}\s*[\])】,:†-]|\^\d|#\d|[¹²³⁴⁵⁶⁷⁸⁹]"
+    r"|\b(?:doc|source|passage|context|excerpt|snippet|chunk|reference|ref|citation|cite|result"
+    r"|article|item|quote|paragraph|text|index|id)\w{0,7}\W{0,5}(?:no\W{1,2}|number )?"
+    r"(?:\d{1,2}|one|two|three|four|five|(?-i:[A-H]))\b"
+    r"|\b(?:first|second|third|fourth|fifth|last|final|top|\d{1,2}(?:st|nd|rd|th))\s(?:\w+\s){0,2}"
+    r"(?:doc|source|passage|context|excerpt|snippet|chunk|reference|result|article|paragraph|text"
+    r"|entry|item|one\b)"
+    r"|\b(?:former|latter)\b",
+    re.IGNORECASE,
+)
+
+
+class Quote(NamedTuple):
+    """A document's place in a text."""
+
+    start: int
+    end: int
+    document: Document
+
+
+def documents_in(value: object, depth: int = 3) -> list[Document]:
+    """Find the documents in a step's input or output."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if not depth or not isinstance(value, list | tuple):
+        return []
+    found = []
+    for item in value:
+        # Every step of every chain comes here, and isinstance on a Pydantic class is slow.
+        if Document in type(item).__mro__:
+            found.append(item)
+        elif isinstance(item, list | tuple | dict):
+            found += documents_in(item, depth - 1)
+    return found
+
+
+def sources_of(document: Document) -> list[str]:
+    # Splitters drop `Document.id`, and keep the metadata.
+    names = (document.id, document.metadata.get("id"), document.metadata.get("source"))
+    return [str(name) for name in names if name is not None and name != ""]
+
+
+def quotes_in(text: str, documents: Iterable[Document]) -> list[Quote]:
+    """Locate each document that the text holds whole, in the order of the text."""
+    quotes: list[Quote] = []
+    # Longest first, so that a document inside another doesn't take its place.
+    for document in sorted(documents, key=lambda document: -len(document.page_content)):
+        for form in _forms(document):
+            start = text.find(form)
+            while start >= 0 and (taken := _overlap(start, start + len(form), quotes)):
+                start = text.find(form, taken.end)
+            if start >= 0:
+                quotes.append(Quote(start, start + len(form), document))
+                break
+    return sorted(quotes, key=lambda quote: quote.start)
+
+
+def used_in(text: str, documents: Sequence[Document]) -> list[Document]:
+    """Keep the documents that this prompt holds, whole or cut short, and drop its siblings'."""
+    whole = [d for d in documents if any(form in text for form in _forms(d))]
+    openings = {_opening(document) for document in whole}
+    flat = " ".join(text.split()) if len(whole) < len(documents) else ""
+    return whole + [d for d in documents if (o := _opening(d)) and o not in openings and o in flat]
+
+
+def around(text: str, quotes: Sequence[Quote]) -> list[str]:
+    """Return the text before, between and after the quotes."""
+    edges = [0, *(edge for quote in quotes for edge in (quote.start, quote.end)), len(text)]
+    return [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+
+
+def unordered(text: str, quotes: Sequence[Quote]) -> tuple[list[str], list[str]] | None:
+    """Part a text into a frame and its documents, if they are listed alike and so can swap places.
+
+    Each document takes along the metadata that is shown beside it.
+    """
+    gaps = around(text, quotes)
+    items = [[text[quote.start : quote.end]] for quote in quotes]
+    labels = [{**quote.document.metadata, "\0id": quote.document.id} for quote in quotes]
+    for name in sorted(set(labels[0]).intersection(*labels), key=str):
+        values = [str(label[name]) for label in labels]
+        if len(set(values)) > 1 and _lift(values, gaps):
+            for item, value in zip(items, values, strict=True):
+                item.append(value)
+    return (gaps, [repr(item) for item in items]) if _listed_alike(gaps) else None
+
+
+def cites_by_position(answer: str) -> bool:
+    # The pattern knows English, so an answer that is mostly in another script is taken to cite.
+    other_script = len(answer.encode("ascii", "ignore")) < 0.9 * len(answer)
+    return other_script or _POSITION.search(answer) is not None
+
+
+def _forms(document: Document) -> list[str]:
+    """A document's text as it is, and as it reads in a printed list or in JSON."""
+    text = document.page_content.strip()
+    return list(dict.fromkeys([text, repr(text)[1:-1], json.dumps(text)[1:-1]])) if text else []
+
+
+def _opening(document: Document) -> str:
+    return " ".join(document.page_content[: 2 * _OPENING].split())[:_OPENING]
+
+
+def _overlap(start: int, end: int, quotes: Sequence[Quote]) -> Quote | None:
+    return next((quote for quote in quotes if quote.start < end and start < quote.end), None)
+
+
+def _lift(values: Sequence[str], gaps: list[str]) -> bool:
+    """Take the values out of the gaps, if each stands before its document, or each after it."""
+    patterns = [re.compile(rf"(?<!\w){re.escape(value)}(?!\w)") for value in values]
+    for side, nearest in ((0, -1), (1, 0)):
+        found = [list(pattern.finditer(gaps[i + side])) for i, pattern in enumerate(patterns)]
+        if all(found):
+            for i, matches in enumerate(found, start=side):
+                start, end = matches[nearest].span()
+                gaps[i] = f"{gaps[i][:start]}\0{gaps[i][end:]}"
+            return True
+    return False
+
+
+def _listed_alike(gaps: Sequence[str]) -> bool:
+    """True for "Doc 1: .. Doc 2: ..", and false for "Old policy: .. New policy: .."."""
+    first, *between, last = (
+        ["#" if word in (str(i), str(i + 1)) else word for word in _WORD.findall(gap)]
+        for i, gap in enumerate(gaps)
+    )
+    if not between or any(a != b for a, b in pairwise(between)):
+        return False
+    # What parts two documents must be what closes the last one, then what opens the first.
+    words = between[0]
+    return any(
+        last[:cut] == words[:cut] and first[len(first) - len(words) + cut :] == words[cut:]
+        for cut in range(len(words) + 1)
+    )

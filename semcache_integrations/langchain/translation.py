@@ -1,0 +1,116 @@
+"""From a LangChain call to the core's request."""
+
+import ast
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.documents import Document
+from langchain_core.messages import BaseMessage, messages_from_dict
+
+from ..cache import SemanticCache
+from ..errors import ConfigurationError
+from ..reason import Reason
+from ..request import Request
+from ..scope import Mode, as_scope, current_mode, current_scope
+from .call import Call, UnknownCallError
+from .documents import documents_in
+from .identity import explicit_temperature, identity_of, model_name, plain
+from .messages import turns_of
+from .reading import Reading, read
+from .runs import current_answering, is_retry, run_of
+
+_DIMENSIONS = {"tenant": "tenant_id", "user": "user_id", "route": "route"}
+_STRUCTURED = Reason("structured_output", "structured output is often an extraction")
+_FORMAT_ARGUMENTS = ("response_format", "format", "output_format", "response_schema")
+
+
+def request_for(call: Call, cache: SemanticCache) -> tuple[Request, Reading]:
+    model, callbacks = call.model, call.callbacks
+    # What the caller passes outranks what the model was built with.
+    metadata = {**callbacks.metadata, **callbacks.inheritable_metadata}
+    parent, block = run_of(callbacks.parent_run_id), current_answering()
+    trace = parent and parent.trace
+    reading = read(turns_of(call.prompt), trace, block, _artifacts(call.prompt))
+
+    around = current_scope()
+    given = as_scope({name: metadata.get(key) for name, key in _DIMENSIONS.items()})
+    overruled = [(k, around[k]) for k, value in given.items() if around.get(k, value) != value]
+    mode = _mode(metadata)
+    if mode is Mode.USE and (is_retry(callbacks.tags) or (parent and parent.is_retry)):
+        # The first attempt may have failed on the very answer that we hold.
+        mode = Mode.REFRESH
+    structured = call.output_format or any(map(call.arguments.get, _FORMAT_ARGUMENTS))
+    earliest = trace or block
+    context = (
+        identity_of(model).describe(model, call.arguments),
+        repr((plain(call.output_format), overruled, call.additions, _server_history(call))),
+        reading.context,
+    )
+    request = Request(
+        reading.question,
+        "".join(context),
+        scope={**around, **given},
+        mode=mode,
+        model=model_name(model, call.arguments),
+        instructions=reading.instructions,
+        temperature=explicit_temperature(model, call.arguments),
+        exact_only=reading.exact_only or (_STRUCTURED if structured else None),
+        ticket=earliest.tickets.get(cache) if earliest else None,
+    )
+    if trace and block and (ticket := block.tickets.get(cache)) and request.ticket:
+        request = replace(request, ticket=min(ticket, request.ticket, key=lambda t: t.sequence))
+    return request, reading
+
+
+def request_from_strings(prompt: str, llm_string: str) -> tuple[Request, Reading]:
+    """Translate a lookup that the app makes itself, with no model call around it."""
+    with suppress(ValueError, SyntaxError, TypeError):
+        if dict(ast.literal_eval(llm_string)).keys() == {"_type", "stop"}:
+            raise UnknownCallError("This llm_string names no model. Call the model itself.")
+    reading = read(turns_of(_messages_in(prompt)), block=current_answering())
+    request = Request(
+        reading.question,
+        repr((llm_string, reading.context)),
+        instructions=reading.instructions,
+        exact_only=reading.exact_only,
+    )
+    return request, reading
+
+
+def refusal_for(error: Exception) -> Request:
+    """A request that the core counts and bypasses."""
+    # Only our own messages are sure to quote neither the prompt nor a secret.
+    ours = isinstance(error, UnknownCallError | ConfigurationError)
+    detail = str(error) if ours else f"reading the call raised {type(error).__name__}"
+    return Request("", uncacheable=Reason("unknown_call", detail))
+
+
+def _mode(metadata: Mapping[str, Any]) -> Mode:
+    asked, around = metadata.get("semcache") or Mode.USE, current_mode()
+    if asked not in list(Mode):
+        raise ConfigurationError('The metadata key "semcache" takes "skip" or "refresh".')
+    return around if around is Mode.SKIP or asked == Mode.USE else Mode(asked)
+
+
+def _artifacts(prompt: Sequence[BaseMessage] | str) -> list[Document]:
+    """Documents that tools attached to their results, in this turn or an earlier one."""
+    if isinstance(prompt, str):
+        return []
+    return documents_in([vars(message).get("artifact") for message in prompt])
+
+
+def _server_history(call: Call) -> list[object]:
+    """OpenAI can keep the history, so that an id stands for turns that the prompt has dropped."""
+    if isinstance(call.prompt, str) or not vars(call.model).get("use_previous_response_id"):
+        return []
+    return [message.response_metadata.get("id") for message in call.prompt]
+
+
+def _messages_in(prompt: str) -> Sequence[BaseMessage] | str:
+    if not prompt.startswith('[{"lc":'):
+        return prompt
+    fields = [item["kwargs"] for item in json.loads(prompt)]
+    return messages_from_dict([{"type": data["type"], "data": data} for data in fields])
