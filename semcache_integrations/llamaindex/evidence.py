@@ -1,0 +1,144 @@
+"""What an answer rests on, and whether it still stands.
+
+Deleting a document emits no event, and a new one matches no tag. So an entry records what each
+step of its run found, and is served only if the caller's own engine finds the same again.
+"""
+
+from collections.abc import Awaitable, Callable, Generator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from llama_index.core.schema import MetadataMode, NodeWithScore, QueryBundle
+
+from ..digest import digest
+
+Nodes = list[NodeWithScore]
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """A step that can be run again without making an answer: a retrieval, or an app's planner."""
+
+    owner: object
+    ask: Callable[[QueryBundle], Any]
+    aask: Callable[[QueryBundle], Awaitable[Any]]
+    marks: Callable[[Any], list[str]]
+    """Turns a result into text to compare."""
+    retrieves: bool = True
+
+
+@dataclass
+class Trail:
+    """The steps of one run, recorded as they end."""
+
+    probes: Sequence[Probe]
+    bundle: QueryBundle
+    steps: list[tuple[int, dict[str, Any] | None, list[str], Nodes]] = field(default_factory=list)
+    lost: bool = False
+    """A step could not be recorded, so the answer could never be checked."""
+
+    def record(self, owner: object, query: str | QueryBundle, result: Any) -> None:
+        index = next((i for i, probe in enumerate(self.probes) if probe.owner is owner), None)
+        if index is None:
+            return
+        probe = self.probes[index]
+        asked = _words(QueryBundle(query) if isinstance(query, str) else query)
+        try:
+            found = list(result.source_nodes) if probe.retrieves else result
+            hashes = _hashes(probe, found)
+        except Exception:
+            self.lost = True
+            return
+        derived = None if asked == _words(self.bundle) else asked
+        self.steps.append((index, derived, hashes, found if probe.retrieves else []))
+
+    def as_json(self) -> list[Any]:
+        return [step[:3] for step in self.steps]
+
+    def nodes(self) -> list[Nodes]:
+        return [step[3] for step in self.steps]
+
+
+@dataclass
+class Inquiry:
+    """One request's checks of stored trails. It does no I/O: `check` yields what to ask."""
+
+    probes: Sequence[Probe]
+    bundle: QueryBundle
+    plain: bool
+    """Whether the question alone steers retrieval, so that another wording can stand in for it."""
+    _results: dict[tuple[int, str], Any] = field(default_factory=dict)
+
+    def check(
+        self, question: str, trail: list[Any]
+    ) -> Generator[tuple[Probe, QueryBundle], Any, list[Any] | None]:
+        """Return each step's live result, or None if any differs from what was recorded."""
+        results = []
+        for index, derived, hashes in trail:
+            probe = self.probes[index]
+            found = yield from self._ask(index, QueryBundle(**derived) if derived else self.bundle)
+            now = _hashes(probe, found)
+            # Rewordings seldom retrieve the same list. What the cached question retrieves for
+            # this caller is as fresh and as authorised, provided that it has the caller's best.
+            reworded = self.plain and not derived
+            if now != hashes and reworded and now and now[_best(probe, found)] in hashes:
+                found = yield from self._ask(index, QueryBundle(question))
+                now = _hashes(probe, found)
+            if now != hashes:
+                return None
+            results.append(found)
+        return results
+
+    def _ask(
+        self, index: int, bundle: QueryBundle
+    ) -> Generator[tuple[Probe, QueryBundle], Any, Any]:
+        key = index, repr(_words(bundle))
+        if key not in self._results:
+            # A copy, because retrievers write their embedding into the bundle.
+            self._results[key] = yield self.probes[index], replace(bundle)
+        return self._results[key]
+
+
+def contents(
+    nodes: Nodes,
+    *,
+    mode: MetadataMode = MetadataMode.LLM,
+    media: bool = False,
+    numbered: bool = False,
+) -> list[str]:
+    """Return each node as the LLM sees it. Ids are left out: each ingestion makes new ones."""
+    marks = []
+    for number, scored in enumerate(nodes, 1):
+        text = scored.node.get_content(mode)
+        if numbered:
+            text = text.replace(f"Source {number}:", "", 1)
+        marks.append(text + _media(scored.node) if media else text)
+    return marks
+
+
+def _media(node: Any) -> str:
+    places = [tuple(getattr(node, name, None) for name in ("image", "image_path", "image_url"))]
+    for kind in ("image", "audio", "video"):
+        if resource := getattr(node, f"{kind}_resource", None):
+            places.append((resource.data, resource.path, resource.url))
+    # What is behind a URL can't be seen from here, so it never compares equal.
+    return repr(
+        [
+            data or (Path(path).read_bytes() if path else url and uuid4())
+            for data, path, url in places
+        ]
+    )
+
+
+def _hashes(probe: Probe, found: Any) -> list[str]:
+    return [digest(mark) for mark in probe.marks(found)]
+
+
+def _best(probe: Probe, found: Any) -> int:
+    return max(range(len(found)), key=lambda i: found[i].get_score()) if probe.retrieves else 0
+
+
+def _words(bundle: QueryBundle) -> dict[str, Any]:
+    return {"query_str": bundle.query_str, "custom_embedding_strs": bundle.custom_embedding_strs}
