@@ -5,11 +5,17 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 from weakref import WeakSet
 
 from ..forks import after_fork
 
-Job = Callable[[], None]
+
+class Job(NamedTuple):
+    run: Callable[[], None]
+    otherwise: Callable[[], None]
+    """Called instead if the job is dropped, or afterwards if it fails."""
+
 
 CAPACITY = 64
 PATIENCE = 10.0
@@ -32,15 +38,19 @@ class Backlog:
 
     def _after_fork(self) -> None:
         self._changed = threading.Condition()
-        self._waiting: deque[Job] = deque(maxlen=CAPACITY)
+        self._waiting: deque[Job] = deque()
         self._started: dict[threading.Thread, float] = {}
 
-    def submit(self, job: Job) -> None:
+    def submit(self, run: Callable[[], None], otherwise: Callable[[], None] = lambda: None) -> None:
         """When it is full the oldest job goes, since recent evidence is worth more."""
         with self._changed:
+            self._waiting.append(Job(run, otherwise))
+            full = self.closed or len(self._waiting) > CAPACITY
+            dropped = self._waiting.popleft() if full else None
             if not self.closed:
-                self._waiting.append(job)
                 self._staff()
+        if dropped:
+            dropped.otherwise()
 
     def drain(self) -> None:
         with self._changed:
@@ -49,9 +59,13 @@ class Backlog:
 
     def close(self) -> None:
         with self._changed:
+            # A quick judge finishes what is waiting, so that a short script keeps what it learned.
+            self._changed.wait_for(lambda: self.closed or not self._started, _GRACE)
             self.closed = True
-            self._waiting.clear()
+            dropped, self._waiting = self._waiting, deque()
             self._changed.wait_for(lambda: not self._started, _GRACE)
+        for job in dropped:
+            job.otherwise()
 
     def _patience_left(self) -> float:
         latest = max(self._started.values(), default=float("-inf"))
@@ -67,8 +81,9 @@ class Backlog:
     def _work(self) -> None:
         while job := self._next():
             try:
-                job()
+                job.run()
             except BaseException as error:  # An async judge may raise CancelledError.
+                job.otherwise()
                 if not self.closed:
                     self._on_error(error)
 

@@ -27,10 +27,8 @@ def allowed_risk(evidence: Evidence, oldest_neighbour: int) -> float:
     A trial says nothing about a region that had no entries yet, so only those since the oldest
     neighbour count. A new topic therefore starts as cautiously as a new cache.
     """
-    rows, outcome = evidence.rows, evidence.rows["outcome"]
-    earlier = np.flatnonzero(
-        (outcome > Outcome.REPORTED) & (rows["fresh_entry"] < oldest_neighbour)
-    )
+    rows, dates = evidence.rows, evidence.rows["fresh_entry"]
+    earlier = np.flatnonzero((dates > 0) & (dates < oldest_neighbour))
     start = max(len(rows) - evidence.since_drift, earlier[-1] + 1 if len(earlier) else 0)
     cuts = _BANDS * evidence.ceiling
     bounds = _upper_bounds(rows[start:], evidence.recency()[start:], cuts)

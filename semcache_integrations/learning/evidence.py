@@ -35,7 +35,7 @@ class Match(NamedTuple):
     features: Sequence[float]
     outcome: Outcome = Outcome.SERVED
     fresh_entry: int = 0
-    """The id given to the fresh answer, which dates a trial against the entries."""
+    """The id given to the fresh answer, which dates a trial against the entries, or 0."""
 
 
 _ROW = np.dtype(

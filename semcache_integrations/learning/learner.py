@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ..digest import digest
 from ..entry import Candidate, Entry
 from ..errors import ConfigurationError, SemcacheError, StoreError
+from ..keys import HitId
 from ..matching import Matcher
 from ..reason import Reason
 from ..request import Answer, Request
@@ -140,21 +141,24 @@ class Learner:
         answer: Answer,
         entry_id: int | None,
     ) -> None:
-        # A refused write means that an invalidation came between the two answers.
-        if (trial := choice.memo) and entry_id is not None:
+        """`entry_id` is None for a hit that shadow mode withheld, whose answer is not stored."""
+        if trial := choice.memo:
             near = [candidate.entry for candidate in candidates]
             self._backlog.submit(
-                lambda: self._learn(request.question, trial, near, answer.text, entry_id)
+                lambda: self._learn(request.question, trial, near, answer.text, entry_id or 0)
             )
 
     def grade(
         self, question: str, cached: Entry, fresh: Answer, done: Callable[[bool | None], None]
     ) -> None:
-        self._backlog.submit(lambda: done(self._ask(question, cached.text, fresh.text)))
+        """`done` is always called: with None if the judge fails or never gets to it."""
+        self._backlog.submit(
+            lambda: done(self._ask(question, cached.text, fresh.text)), lambda: done(None)
+        )
 
     def served(self, hit_id: str, choice: Choice) -> None:
         if trial := choice.memo:
-            self._ledger.record(trial.pool, trial.entry.id, trial.match, hit_id)
+            self._ledger.record(trial.pool, trial.entry.id, trial.match, HitId.parse(hit_id).pair)
 
     def reported_wrong(self, hit_id: str) -> None:
         self._ledger.forget()
@@ -187,7 +191,8 @@ class Learner:
         self._ledger.record(trial.pool, trial.entry.id, match)
         if trial.audit_chance:
             record_audit(self._store, trial.entry.id, same, trial.audit_chance, self._clock())
-        sort_into_group(self._store, hearing, entry_id, near, self._clock())
+        if entry_id:
+            sort_into_group(self._store, hearing, entry_id, near, self._clock())
 
     def _ask(self, question: str, cached: str, fresh: str) -> bool | None:
         ruling, reason = Ruling(None), "failed"

@@ -42,8 +42,9 @@ class Ledger:
         self._lock = threading.Lock()
         self._copies: OrderedDict[str, _Copy] = OrderedDict()
 
-    def record(self, pool: str, entry_id: int, match: Match, hit_id: str | None = None) -> None:
-        note = Note(_kind(pool), [hit_id, *match], entry_id, self._clock() + LIFETIME)
+    def record(self, pool: str, entry_id: int, match: Match, pair: str = "") -> None:
+        """`pair` names a served hit's two questions, as a report would."""
+        note = Note(_kind(pool), [pair, *match], entry_id, self._clock() + LIFETIME)
         self._store.add_notes([note], self._memory)
 
     def forget(self) -> None:
