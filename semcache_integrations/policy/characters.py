@@ -1,4 +1,4 @@
-"""Undo what copying from a page, a phone or a JSON string does to text."""
+"""Undo what copying from a page, a URL or a JSON string does to text."""
 
 # Not NFKC, which takes quadratic time on a run of combining marks.
 _PLAIN: dict[int, str] = {
@@ -9,9 +9,12 @@ _PLAIN: dict[int, str] = {
     **dict.fromkeys([0x201C, 0x201D], '"'),
     **dict.fromkeys([0xAD, *range(0x200B, 0x2010), *range(0x202A, 0x202F), 0x2060, 0xFEFF], ""),
 }
+_ESCAPES = {"\\n": "\n", "\\t": " ", '\\"': '"', "%40": "@"}
 
 
 def plain(text: str) -> str:
     if not text.isascii():
         text = text.translate(_PLAIN)
-    return text.replace("\\n", "\n").replace("\\t", " ").replace('\\"', '"')
+    for escaped, character in _ESCAPES.items():
+        text = text.replace(escaped, character)
+    return text

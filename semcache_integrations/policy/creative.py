@@ -1,12 +1,15 @@
 """Requests for something new, where the same answer twice is a fault."""
 
+import re
+
 from .wording import PROGRAMMING, Wording, phrases
 
 _WORK = (
     "(?:poem|haiku|limerick|sonnet|verse|rhyme|song|lyric|rap|stor(?:y|ie)|tale|fable|novel|screenplay"
     "|joke|pun|riddle|slogan|tagline|jingle|essay|speech|blog post|tweet|caption"
     "|monologue|dialogue|fan fiction|poetry|pickup line|love letter|ode|(?:creative|funny|catchy|original) _"
-    "|(?:birthday|wedding|greeting) _|short film)s?"
+    "|(?:birthday|wedding|greeting) _|short film|writing prompt|(?:character|band|brand|baby) name"
+    "|(?:motivational|inspirational|inspiring) _)s?"
 )
 _CREATIVE = phrases(
     "(?:write|compose|create|generate|make|draft|craft|tell|give|share|sing|hear|know any|got any"
@@ -18,6 +21,7 @@ _CREATIVE = phrases(
     "|role ?play|make up|come up with|dream up)",
     "(?:suggest|give|generate|think of|need) (?:me )?(?:_ ){0,3}(?:names? (?:ideas|for (?:my|an?|our))|ideas)",
     "(?:give|tell|pick|choose|generate|say|suggest|name) (?:me )?(?:_ ){0,2}random",
+    "(?:generate|draw|paint|create) (?:me )?an? (?:_ )?(?:image|picture|logo|illustration) (?:of|for)",
     "surprise me|make me laugh|(?:something|anything) (?:funny|creative|random)|be creative",
     "(?:tell|give) me (?:a|another) (?:fun|interesting) fact|pick a (?:number|card)",
     r"(?:flip|toss) (?:_ ){1,2}coin|(?:do|want) a coin (?:flip|toss)|heads or tails",
@@ -26,9 +30,18 @@ _CREATIVE = phrases(
 )
 _HAS_ONE_ANSWER = phrases(
     "probability|odds|chances?|expected value|(?:an?|the) (?:_ )?(?:function|program|class|query)",
-    "(?:python|bash|shell) script|(?:summary|analysis|meaning|plot|author) of",
+    "(?:python|bash|shell) script|(?:summary|analysis|meaning|plot|author|examples) of",
     "^(?:who|when|why|where) (?:_ )?(?:did|was|were)|^(?:did|what (?:_ )?did)",
 )
+_TASK = re.compile(
+    r"(?:^|(?<=[.:!] )|(?<=\n))(?:Write|Compose|Tell|Create|Generate|Invent) (?:\w++ ){1,4}"
+    r"(?:poem|haiku|limerick|sonnet|song|story|joke|riddle|slogan|tagline)\b"
+)
+
+
+def sets_creative_task(instructions: str) -> bool:
+    """Whether the system prompt or the template asks for it, and the question is only a topic."""
+    return bool(_TASK.search(instructions[:2000]))
 
 
 def is_creative(wording: Wording) -> bool:

@@ -7,7 +7,7 @@ _RECORD = (
     "(?:balance|account|order|package|parcel|shipment|deliver(?:y|ie)|refund|purchase|transaction"
     "|payment|transfer|deposit|withdrawal|bill|invoice|subscription|membership|plan|insurance"
     "|coverage|benefit|claim|deductible|premium|loan|mortgage|card|mastercard|amex|limit|score"
-    "|rating|rate|apr|point|reward|mile|credit|saving|checking|fund|money|portfolio|salary|income"
+    "|rating|interest|apr|point|reward|mile|credit|saving|checking|fund|money|portfolio|salary|income"
     "|paycheck|payday|wage|earning|tax|taxe|spending|expense|usage|quota|application|ticket"
     "|reservation|booking|flight|appointment|meeting|calendar|schedule|agenda|shift|reminder|cart"
     "|(?:shopping|grocery|do|todo|wish) list|task|inbox|grade|gpa|transcript|prescription|vacation"
@@ -17,7 +17,9 @@ _STATUS = (
     "(?:status|balance|due|left|remaining|pending|overdue|approved|denied|rejected|declined|shipped"
     "|delivered|arrived?|processed|confirmed|expires?|expired|expiration|scheduled|ready|delayed)"
 )
-_READING = "(?:level|pressure|mileage|how (?:much|many|low|high|full|empty)|enough|low on|amount of)"
+_READING = (
+    "(?:level|pressure|mileage|how (?:much|many|low|high|full|empty)|enough|low on|amount of)"
+)
 _DEBT = "(?:bills?|rent|tax|taxes|card|mastercard|loan|mortgage|insurance)"
 _GAUGE = "(?:(?:tire|tyre) pressure|(?:fuel|gas|battery) level)"
 _HAVE = "(?:do|did|will) i (?:still |currently |already )?have(?! (?:to|the (?:right|option)) )"
@@ -43,7 +45,8 @@ _LOOKUP = phrases(
     "(?:when|day|date|time) (?:_ )?i (?:_ ){0,4}(?:last|paid)|i (?:still )?owe",
     "why (?:was|am|have) i (?:_ ){0,2}(?:charged|billed|denied|banned|suspended)",
     "how much ~ (?:do|did|will) i (?:earn|make|spend|pay|get paid|weigh)",
-    "(?:know|remember) about me|(?:call|address) me(?: by)? $|(?:locate|find) me(?: on| $)",
+    "(?:know|remember) about me|on file for (?:me|us)|how (?:much|many) ~ (?:are|have) we (?:using|used)",
+    "(?:call|address) me(?: by)? $",
     "names? (?:_ ){0,5}(?:for|call|to|with) me|(?:know|call|think of) me as|you call me|refer to me",
     "^(?:what|how|do|did|say|tell|can) (?:_ ){0,6}my (?:_ )?name|i (?:am|be) (?:called|referred)",
     r"(?:where is|status (?:of|for)|track) (?:the )?(?:order|ticket|package|claim) (?:_ )?\w{0,4}\d_",
@@ -62,20 +65,22 @@ _FINDING_OUT = phrases(
 )
 # These do so unless the message asks for advice.
 _MENTION = phrases(
-    f"my (?:_ ){{0,4}}(?:{_RECORD}|{_STATUS}|last)",
+    f"my (?:_ ){{0,4}}(?:{_RECORD}|{_STATUS})|my (?:last|next)|my _ (?:was )?last",
     f"(?:{_STATUS}|{_READING}|credit limit|(?:interest|rewards?) _|apr|limit|points|last) (?:_ ){{0,7}}my",
     f"my ~ {_READING}|(?:air|fuel|gas|oil|charge|space) (?:_ ){{0,2}}in (?:my|the tank)",
     f"{_RECORD} (?:that |which )?(?:i|i have|i am) (?:\\w{{2,12}}ed|made|sent|have|put|got|on|in)",
     f"{_RECORD} (?:_ ){{0,3}}(?:for|to) me $|i have (?:an?|any|how many|enough) ~ {_RECORD}",
     f"{_HAVE}|^(?:have|did|was) i(?! {_PERMITTED} )|(?:if|whether) i have(?! to )",
     "^am i (?:\\w{2,12}ed|low|over|due|free|busy|on|in|out|eligible)(?<!allowed)(?<!required)",
-    "^(?:is|are|has|have|did|was|were) my|do my _ (?:have|need|look|seem)",
+    "^(?:is|are|has|have|did|was|were) my|^(?:did|has|have) (?:_ ){1,4}my|do my _ (?:have|need|look|seem)",
     "(?:check|track|find|show|list|read|repeat|locate|look up|confirm|measure|know|see|view|hear) (?:_ )?my",
     "last time (?:i|my)|(?:been|long) since (?:i|my)|i last|i (?:have )?(?:spent|been spending)",
     "i (?:_ ){0,3}(?:wanted|want|trying|need|supposed|asked you) to remember|where (?:are we|we are)",
     f"(?:when|what|how|least|minimum|will) (?:_ ){{0,6}}i (?:_ ){{0,3}}(?:pay|earn) ~ {_DEBT}",
     "i (?:have )?(?:applied|filed|sent in|submitted|requested|ordered|placed)|what i have to do",
     "(?:it|that) (?:has )?been (?:approved|processed|shipped|delivered)|(?:locate|pinpoint) my",
+    "how (?:much|many) (?:_ ){1,2}(?:is|are) (?:left|remaining) $|(?:of|on) my (?:_ ){0,3}(?:have|did) i",
+    "the last _ i|(?:look|find|check|show|locate) me (?:_ )?on (?:the|a) map",
     f"^(?:(?:my|account|the) )?(?:balance|credit limit|credit score|{_GAUGE}) $",
     # With "the", a person's own record needs no "my".
     f"(?:{_STATUS}|update) (?:date )?(?:of|on|for) (?:the|that|this) ~ {_RECORD}",
@@ -106,6 +111,7 @@ _ADVICE = phrases(
     "(?:affect|hurt|harm|damage|improve|raise|increase|decrease|lower|boost|build|protect|change|update"
     "|reset|set|write|plan|organi[sz]e|manage|reduce)(?:s|ing)? (?:up )?my|set(?:ting)? up",
     "my (?:_ ){0,2}(?:password|login|credentials|username|code|script|function|program|query)",
+    "crash|crashes|(?:how many|how much) ~ can i (?:have|create|add)",
     "ways|tips|steps|methods|mistakes|strategies|what is (?:needed|required)",
     "(?:calculated|determined|stored|encrypted|protected|used) $|my (?:_ )?(?:data|information)",
     "^how (?:does|do)|(?:on|for) an? (?:_ )?(?:card|loan|mortgage) $|^what (?:_ )?do i need (?:for|to open)",
@@ -113,8 +119,13 @@ _ADVICE = phrases(
 )
 
 
+_PUZZLE = phrases(r"^(?:if|suppose|say) i (?:have|had|buy) (?:\d+|two|three|four|five|ten)")
+
+
 def is_about_the_asker(wording: Wording) -> bool:
     text = wording.direct
+    if _PUZZLE.match(text):
+        return False
     if _LOOKUP.search(text) or any(phrase in text for phrase in _UNSPACED):
         return True
     if wording.asks_how:

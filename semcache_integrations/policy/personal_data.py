@@ -30,23 +30,34 @@ _CHECKSUMMED = {
         "in_.aadhaar": r"[2-9]\d{3} \d{4} \d{4}(?! \d)",
     }.items()
 }
-_IBAN = re.compile(r"\b[A-Z]{2}\d\d(?=[ A-Z]{0,6}\d)(?: ?[A-Z\d]){11,30}", re.ASCII | re.IGNORECASE)
+_IBAN = re.compile(
+    r"\b(?![\dA-F]{32})[A-Z]{2}\d\d(?=[ A-Z]{0,6}\d)(?: ?[A-Z\d]){11,30}\b",
+    re.ASCII | re.IGNORECASE,
+)
 _SSN = re.compile(_START + r"\d{3}-\d\d-\d{4}" + _END, re.ASCII)
 _LABELLED = re.compile(
     r"""(?<![a-z])(?:acc(?:oun)?t|a/c|card|routing|iban|sort[ _]code|passport|ssn|social[ _]security
         |national[ _](?:insurance|id)|driv[a-z']{2,4}[ _]licen[cs]e|tax(?:payer)?[ _]id|nhs|medicare
         |(?:member(?:ship)?|policy|customer|patient|id)(?=[ _]?(?:number|no\b))|konto(?:nummer)?)
     (?:[ _]?(?:number|num|no|nr)\b)?(?:\ (?:is|was))?["'*:=#. ]{0,6}
-    (?!\d{4}-\d\d-\d\d|\d\d-\d\d-\d{4}|\d{4}-\d{4}(?![\d-]))[a-z]{0,4}[ -]?\d(?:[ -]?\d){5}""",
+    (?:(?-i:[A-Z]{1,4}[ -]?)|[a-z]{1,2})?
+    (?!\d{4}-\d\d-\d\d(?!\d)|\d\d-\d\d-\d{4}|(?:19|20)\d\d-\d{4}(?![\d-]))  # dates
+    \d(?:[ -]?\d){5}""",
     re.VERBOSE | re.ASCII | re.IGNORECASE,
 )
 
-_DIALLED = re.compile(_START + r"\+?\(?\d(?:[ ().-]{0,2}\d){6,16}+(?!\w)", re.ASCII)
+_DIALLED = re.compile(_START + r"\+?\(?\d(?:[ ().-]{0,2}\d){6,16}(?!\w|[./:-]\w)", re.ASCII)
 _NORTH_AMERICAN = re.compile(
-    _START + r"(?:\+?1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|\d{3}-\d{3}-|\d{3}\.\d{3}\.)\d{4}" + _END,
+    _START
+    + r"(?:\+?1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|\d{3}-\d{3}-|\d{3}\.\d{3}\.)\d{4}"
+    + _END,
     re.ASCII,
 )
-_NOT_DIALLED = re.compile(r"\d{4}-\d\d-\d\d|\d\d[.-]\d\d[.-]\d{4}|\d{4} ?- ?\d{4}$|\d+\.\d+$|\d+(?:\.\d{1,3}){3}$")
+_NOT_DIALLED = re.compile(
+    r"\d{4}-\d\d-\d\d|\d\d[.-]\d\d[.-]\d{4}|\d{4} ?- ?\d{4}$|\d+\.\d+$|\d+(?:\.\d{1,3}){3}$"
+)
+# Lists of small numbers, such as 0 1 2 3 5 8 13 21, would often be valid somewhere.
+_MAY_BE_DIALLED = re.compile(r"\(?(?:\+|0\d)|\d{3} \d{3} \d{4}$")
 _PHONE_WORD = re.compile(
     r"(?:phone|(?<![a-z])(?:tel|telefon|teléfono|mobile|cell|fax|whatsapp|sms|call|dial|hotline"
     r"|(?:text|reach|ring|contact) (?:me|us|him|her|them)|(?:my|his|her|our|contact) number)"
@@ -67,8 +78,7 @@ def has_personal_data(text: str, public: Iterable[str] = ()) -> bool:
     for source in public if contacts else ():
         source = plain(source)
         contacts.difference_update(_emails(source))
-        for shape in (_DIALLED, _NORTH_AMERICAN):
-            contacts.difference_update(map(_line, shape.findall(source)))
+        contacts.difference_update(_published_lines(source))
     return bool(contacts)
 
 
@@ -87,7 +97,9 @@ def _has_private_number(text: str) -> bool:
     if _SSN.search(text) or _LABELLED.search(text):
         return True
     for checks, (module, number) in enumerate(_checksummed(text)):
-        if checks > _MOST_CHECKS or import_module(f"stdnum.{module}").is_valid(number):
+        # An IBAN's national check refuses the banks that stdnum has not heard of.
+        options = {"check_country": False} if module == "iban" else {}
+        if checks > _MOST_CHECKS or import_module(f"stdnum.{module}").is_valid(number, **options):
             return True
     return False
 
@@ -109,11 +121,11 @@ def _phones(text: str) -> Iterator[str]:
     doubtful = []
     for found in _DIALLED.finditer(text):
         number = found[0]
-        if _NOT_DIALLED.match(number):
+        if _NOT_DIALLED.match(number) or _NORTH_AMERICAN.search(number):
             continue
         if _PHONE_WORD.search(text, max(0, found.start() - 36), found.start()):
             yield _line(number)
-        elif number.lstrip("(").startswith(("+", "0")) and number.strip("01 "):
+        elif _MAY_BE_DIALLED.match(number) and number.strip("01 "):
             doubtful.append(number)
     yield from map(_line, filter(_can_be_dialled, doubtful[:_MOST_CHECKS]))
     yield from map(_line, doubtful[_MOST_CHECKS:])
@@ -122,18 +134,24 @@ def _phones(text: str) -> Iterator[str]:
 def _can_be_dialled(number: str) -> bool:
     import phonenumbers
 
-    if number.startswith(("+", "00")):
-        return phonenumbers.is_possible_number_string(number, "GB") and not number.isdigit()
-    # Lists of small numbers, such as 0 1 2 3 5 8 13 21, would often be valid somewhere.
-    if len(_digits(number)) < 10 or not re.match(r"\(?0\d", number):
-        return False
+    if "+" in number:
+        return phonenumbers.is_possible_number_string(number, None)
     try:
-        return any(
+        return len(_digits(number)) >= 10 and any(
             phonenumbers.is_valid_number(phonenumbers.parse(number, region))
-            for region in _TRUNK_REGIONS
+            for region in (_TRUNK_REGIONS if number.lstrip("(")[0] == "0" else ("US",))
         )
     except phonenumbers.NumberParseException:
         return False
+
+
+def _published_lines(source: str) -> Iterator[str]:
+    # Opening hours or another number may follow with only a space between.
+    for run in re.findall(r"\d(?:[ ().-]{0,2}\d){6,40}", source):
+        digits = ""
+        for group in re.findall(r"\d+", run):
+            digits += group
+            yield from (digits[-length:] for length in (7, 8, 9))
 
 
 def _line(number: str) -> str:

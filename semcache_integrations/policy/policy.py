@@ -8,7 +8,7 @@ from ..errors import ConfigurationError
 from ..reason import Reason
 from ..request import Answer, Request
 from .characters import plain
-from .creative import is_creative
+from .creative import is_creative, sets_creative_task
 from .own_state import is_about_the_asker
 from .personal_data import has_personal_data
 from .refusal import is_refusal
@@ -116,7 +116,7 @@ class Policy:
             return _REASONS["side_effect"]
         if "time_sensitive" in on and is_time_sensitive(wording):
             return _REASONS["time_sensitive"]
-        if "creative" in on and is_creative(wording):
+        if "creative" in on and (is_creative(wording) or sets_creative_task(request.instructions)):
             return _REASONS["creative"]
         if "own_state" in on and not _has(request, "user") and is_about_the_asker(wording):
             return _REASONS["own_state"]

@@ -21,8 +21,10 @@ _ISSUED = re.compile(
       | \d{8,10}:AA[\w-]{30}                                # Telegram
       | eyJ[\w-]{8,}+\.[\w-]{8}                             # JSON Web Token
       | hooks\.slack\.com/services/T\w{6,12}/B
-      | BEGIN\ [A-Z0-9 ]{0,12}PRIVATE\ KEY
-    )|-BEGIN\ [A-Z0-9 ]{0,12}PRIVATE\ KEY""",
+      | [A-Z0-9]{2,20}+(?:_[A-Z0-9]{2,20}){0,4}?_KEY\ ?[=:]\ ?["']?(?=[A-Za-z]{0,15}\d)[A-Za-z0-9]{16}
+      | sig=[\w%+/]{32}                                     # a signed URL
+      | PRIVATE\ KEY(?:\ BLOCK)?-
+    )""",
     re.VERBOSE | re.ASCII,
 )
 _IN_URL = re.compile(r"://[^\s:/@]{0,64}+:([^\s/@]{1,256}+)@")
@@ -33,21 +35,23 @@ _LABEL = re.compile(
 _VALUE = re.compile(
     r"""s?["'*`]{0,3}(?:[ _](?:number|code))?(?:\ (?:for|on|of)(?:\ [\w.'-]{1,20}){1,4}?(?=\ is))?
     (?P<link>[ \t]{0,8}(?:=>|:=|[:=是])|\ (?:is|was|to|ist|es|est)\b:?|(?=\ ))
-    [ \t*]{0,8}(?P<quote>["'`]?)(?P<value>[^\s"'`]{3,200}+)(?P<end>["'`]?[ ]?(?:\n|$))?""",
+    [ \t*]{0,8}(?P<quote>["'`]?)(?P<value>[^\s"'`]{3,64}+)(?P<end>["'`]?[ ]?(?:\n|$))?""",
     re.VERBOSE,
 )
 _PLACEHOLDER = re.compile(
-    r"your|xxx|\*\*\*|\.\.\.|…|^[<{\[(%/~]|^\$[{(A-Z_]|placeholder|redacted|changeme|[_-]here$"
+    r"your|xxx|\*\*\*|…|^[<{\[(%/~=]|^\$(?:[{(]|[a-z_]+$)|placeholder|redacted|changeme|[_-]here$"
     r"|^(?:my|new|old|the|db|user|admin)?[_-]?(?:pass(?:word|wd)?|pwd|pw|secret|token)$",
     re.IGNORECASE,
 )
 _CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+(?:[._][A-Za-z]+\d{0,3})+$|https?:")
-_MEASURE = re.compile(r"[\d.,+-]+-?(?:char|digit|bit|byte|letter|word|day|hour|min|$)|(?:sha|aes)-?\d")
+_MEASURE = re.compile(
+    r"[\d.,+-]+-?(?:char|digit|bit|byte|letter|word|day|hour|min|$)|(?:sha|aes|base|oauth)-?\d|[a-z]+\d+-[a-z]+$"
+)
 # What people say of a password, as against the password itself.
 _DESCRIPTION = re.compile(
     r"(?:.*(?:ed|ing|ble|ive|ful|less|ent|ant|ary|ory|al|ly|en|ure)|(?:in)?(?:correct|valid)|wrong"
     r"|weak|strong|short|long|lost|safe|unsafe|blank|empty|old|new|bad|good|fine|okay|right|gone|set"
-    r"|reset|unknown|none|null|nil|true|false|yes|str|string|text|bytes|varchar|here|there|this|that)"
+    r"|reset|unknown|none|null|nil|true|false|yes|.*str|string|text|bytes|varchar|here|there|this|that)"
 )
 _OF_A_SECRET = re.compile(
     r"(?:api|access|secret|private|auth|account|licen[cs]e|subscription|signing|encryption|app|my"
@@ -107,8 +111,12 @@ def _is_secret(before: str, label: str, found: re.Match[str]) -> bool:
     value, link = found["value"].rstrip(".,;:!?)}*"), found["link"].strip()
     if label in ("pin", "cvv", "cvc", "otp", "code"):
         named = _OF_A_CODE.search(before) if label == "code" else not before[-1:].isalpha()
-        return bool(named) and value.replace("-", "").isdigit() and len(value) >= 3
-    if _PLACEHOLDER.search(found["value"].rstrip("*.,;)") or "...") or _CODE.match(value):
+        return (
+            bool(named)
+            and value.replace("-", "").isdigit()
+            and len(value) >= (3 if label[:2] == "cv" else 4)
+        )
+    if _PLACEHOLDER.search(value) or "..." in found["value"] or _CODE.match(value):
         return False
     has_digit = any(map(str.isdigit, value))
     if label in ("key", "token", "bearer", "basic", "credential", "secret"):
@@ -124,8 +132,11 @@ def _is_secret(before: str, label: str, found: re.Match[str]) -> bool:
         return not _MEASURE.match(value)
     if any(symbol in value for symbol in "!@#$%^&*"):
         return bool(link)
+    if link and found["quote"]:
+        return True
     if link in ("", "to") or _DESCRIPTION.fullmatch(value):
         return False
     ends_clause = found["end"] is not None or value != found["value"]
-    is_stated = link in (":", "=") or "my " in before or "the " in before
-    return bool(found["quote"]) or (ends_clause and is_stated)
+    # With spaces around "=", a bare word is a variable.
+    is_stated = found["link"] in (":", "=") or "my " in before or "the " in before
+    return ends_clause and is_stated

@@ -9,7 +9,8 @@ _OPENING = (
 )
 _WISH = "i (?:want|need|would like)"
 _AMOUNT = r"(?:dollars|euros|gbp|\d\w{0,12})"
-_OBJECT = f"(?:an?|the|my|our|me|us|him|her|them|it|this|that|these|all|some|another|{_AMOUNT})"
+_DEFINITE = "(?:the|my|our|me|us|him|her|them|it|this|that|these|those|all)"
+_OBJECT = f"(?:an?|some|another|{_DEFINITE}|{_AMOUNT})"
 _DEAL = "(?:send|book|transfer|wire|pay|buy|sell|reserve|order|cancel|schedule|reschedule|rent)"
 _KEPT = (
     "(?:alarm|timer|reminder|calendar|playlist|cart|(?:to do|todo|shopping|grocery|my) list"
@@ -18,9 +19,14 @@ _KEPT = (
 
 _IMPERATIVES = [
     # Many are nouns too ("book recommendations", "transfer learning"), so an object must follow.
-    f"(?:{_DEAL}|email|text|message|call|phone|dial|ring|forward|refund|charge|withdraw|deposit"
-    f"|purchase|submit|post|publish|deploy|restart|reboot|approve|invite|alert|play|delete|ship)"
-    f" {_OBJECT}",
+    f"(?:{_DEAL}|rebook|email|text|message|phone|dial|ring|forward|refund|charge|withdraw|deposit"
+    f"|purchase|submit|post|invite|play|ship) {_OBJECT}",
+    # "Delete a branch" asks how. "Delete the branch" means a real one.
+    "(?:call|publish|deploy|restart|reboot|shut down|approve|reject|alert|delete|archive|assign"
+    f"|escalate|revoke|upload|lock|unlock|subscribe|upgrade|enrol|enroll|register) {_DEFINITE}",
+    "merge (?:the|this|my) (?:pull request|pr|branch)|mark (?:_ ){1,4}as|reply to ~ (?:say|saying)",
+    "(?:invite|add|assign|remove) (?:_ ){1,2}(?:to|from) (?:the|our|my) (?:_ )?"
+    "(?:team|group|channel|meeting|project|account|workspace)|call (?:an?|me an?) (?:taxi|cab|doctor)",
     "(?:send|cancel|reschedule|unsubscribe|redial|notify|pay|buy|sell|reserve|order(?= more))"
     " (?!(?:vs|or|and|per|as|gap|culture|bank|ratio|policy|button) )_",
     "(?:transfer|wire|move|withdraw|deposit|put) (?:money|funds|cash|(?:_ ){0,3}dollars)",
@@ -49,10 +55,13 @@ _COMMAND = phrases(
 _ONLY_WORDS = phrases(
     "^order (?:_ ){1,6}(?:by|alphabetically|ascending|descending|from _ to)",
     "(?:me|us) (?:an?|the|some) (?:_ )?(?:list|example|summary|explanation|overview|step|recipe)s?",
+    "(?:duplicates|elements?|cron|(?:get|post|http) request)|(?:steps|instructions|policy) $",
     "^(?:create|make) (?:_ ){0,5}(?:agenda|template|checklist)|play (?:the role|devil)",
 )
 
 
 def has_side_effect(wording: Wording) -> bool:
     text = wording.direct
-    return bool(_COMMAND.search(text)) and not (_ONLY_WORDS.search(text) or PROGRAMMING.search(text))
+    return bool(_COMMAND.search(text)) and not (
+        _ONLY_WORDS.search(text) or PROGRAMMING.search(text)
+    )

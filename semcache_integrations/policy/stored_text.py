@@ -8,7 +8,9 @@ from ..request import Answer
 from .characters import plain
 
 _NUMBER_SIZE = 8
-_MACHINE_FIELD = re.compile(r"(?:^|[_-])(?:u?u?ids?|hash(?:es)?|at|ns|duration|seed)$|Ids?$|time")
+_MACHINE_FIELD = re.compile(
+    r"(?:^|[_-])(?:u?u?ids?|hash(?:es)?|at|ns|duration|seed|created|updated)$|Ids?$|time"
+)
 
 
 class StoredText(NamedTuple):
@@ -40,7 +42,7 @@ def stored_text(answer: Answer, limit: int) -> StoredText | None:
             seen.add((name, text))
             size += len(text)
             # One long number in ten passes a card's checksum.
-            if not (text.isdigit() and _MACHINE_FIELD.search(name)):
+            if not (len(text) > 12 and text.isdigit() and _MACHINE_FIELD.search(name)):
                 (prose if " " in text else fields).append(f"{name}: {text}")
     if size >= limit:
         return None

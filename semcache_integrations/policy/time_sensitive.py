@@ -11,14 +11,12 @@ _CURRENCY = (
 _TRADED = (
     "(?:stocks?|shares?|bitcoin|btc|ethereum|eth|crypto|gold|silver|oil|gas|petrol|nasdaq|dow|s p)"
 )
-_PERIOD = (
-    "(?:morning|afternoon|evening|week|weekend|month|quarter|(?:mon|tues|wednes|thurs|fri|satur|sun)day)"
-)
+_PERIOD = "(?:morning|afternoon|evening|week|weekend|month|quarter|(?:mon|tues|wednes|thurs|fri|satur|sun)day)"
 
 _AHEAD = phrases(f"tonight|tomorrow|next {_PERIOD}|(?:day|week|month|year|hour)s? from now")
 _RELATIVE_TIME = phrases(
     "today|yesterday|last night|right now|at the moment|as of now|at present|these days",
-    f"this (?:{_PERIOD}|year|season)|(?<!the )last {_PERIOD}",
+    f"(?<!from )(?:this (?:{_PERIOD}|year|season)|(?<!the )last {_PERIOD})",
     "heute|gestern|hoy|ayer|aujourdhui|demain|oggi|domani|hoje|amanhã|vandaag|сегодня|завтра",
 )
 _UNSPACED = re.compile("今天|明天|昨天|最新|天气|股价|今日|明日|天気|오늘|날씨")
@@ -26,15 +24,16 @@ _UNSPACED = re.compile("今天|明天|昨天|最新|天气|股价|今日|明日|
 _STORY = re.compile(
     r" \.(?! (?:what|where|when|who|which|how|is|are|was|were|do|does|did|ha(?:s|ve)|can|could"
     r"|will|would|should|am|any|tell|show|give|list|let|check|find) )"
-    r"(?=(?: \w++){0,30}? (?:was|were|had|did|been|not|made|paid|sent|bought|got|took|went|saw|lost"
-    r"|\w{3,12}ed) )"
-    r"(?!(?: \w++){0,30}? (?:know|see|hear|wonder|wondering|what|if|whether|how|i need the) )"
+    r"(?=(?: \w++){0,30}? (?:i|my|we|he|she|they|it) )"
+    r"(?=(?: \w++){0,30}? (?:was|were|had|did|been|not|made|paid|sent|bought|got|took|went|saw"
+    r"|lost|\w{2,12}[^e]ed) )"
+    r"(?!(?: \w++){0,30}? (?:to (?:know|see|hear|ask)|wonder|wondering|curious) )"
     r"(?: \w++)++"
 )
 
 _NEWEST = phrases(
-    "latest(?! (?:time|date|i|possible|tag) )|newest|most recent(?:ly $)?|breaking news|trending",
-    "^(?:what|who|which|any) (?:(?!i |my )_ ){1,6}(?:recently|lately)",
+    "latest(?! (?:time|date|i|possible|tag) )|newest|most recent(?! common )|most recently $|breaking news|trending",
+    "^(?:what|who|which|any) (?:(?!i |my )_ ){1,6}(?:recently|lately)(?! used )",
 )
 _NEWS = [
     "upcoming (?:_ )?(?:event|meeting|appointment|game|match|matche|concert|release|movie|launche)s?",
@@ -45,9 +44,10 @@ _NEWS = [
     "(?:(?:is|are|me|know|check) (?:the|my|your|our)|(?:who|what) (?:is|are)|^(?:the)?) ?current"
     " (?!(?:account|directory|working|in|of|through|flow|flowing|that|is|and|at|across|drawn?|to"
     "|density|ratio|assets?|liabilit\\w{1,3}|branch|thread|limit|rating|source|when|from|for|if|vs) )_",
-    "live (?:_ )?(?:price|score|rate|result|update|status)s?",
-    "who (?:is winning|won the (?:game|match) $)|(?:what is|me) the score(?: $| of the| in the)",
-    "^(?:is|are) (?:_ ){1,3}(?:down|in stock|sold out|still open) $|(?:any|an) outages? (?:in|at)",
+    "(?:live|real time|realtime) (?:_ )?(?:price|score|rate|result|update|status)s?",
+    "what is (?:going on|happening) in (?:the world|the news)",
+    "who (?:is winning|is leading|won the (?:game|match) $)|(?:what is|me) the score(?: $| of the| in the)",
+    "^(?:is|are) (?:_ ){1,3}(?:down|in stock|sold out|still open) $|(?:any|having an|there an) (?:outage|delay)s?(?: $| (?:in|at|on))",
 ]
 _WEATHER = [
     "weather (?:like|in|for|at|on|is|will|be|going|look|looking|forecast|report|conditions"
@@ -76,7 +76,7 @@ _TRAVEL = [
     "(?:roads?|streets?|highway|freeway) (?:_ )?(?:clear|congested|jammed|busy|closed)",
     "how (?:busy|crowded) (?:is|are|will|does|would)|how (?:busy|crowded) (?:_ ){1,4}(?:is|will)",
     "^(?:is|are|will) (?:_ ){1,5}(?:busy|crowded|packed)(?: $| (?:at|around|during|for))",
-    "(?:the|a|any|much) wait(?: $| (?:at|be|is|like|going|will|it|supposed))|wait times? (?:at|be|like|to)",
+    "(?:the|a|any|much) wait(?: $| (?:at|be|is|like|going|will|it|supposed))|wait times? (?:at|be|like|to get)",
     "wait(?: time)? ~ (?:for|get|at) (?:an? |the )?(?:_ )?(?:table|restaurant)|wait (?:_ ){0,6}to eat",
     "be (?:busy|busiest|crowded)|how many people (?:_ ){0,4}be at",
     "(?:how long|what) (?:is|will) the (?:line|queue) (?:at|be)|(?:get|for) a (?:table|seat) at",
@@ -91,7 +91,7 @@ _TRAVEL = [
 _PRICES = [
     f"{_TRADED} (?:price|quote)s?(?! (?:rise|fall|go|affect) )|trading at",
     f"(?:price|value) of (?:_ ){{0,2}}{_TRADED}",
-    f"how (?:much )?is (?:_ ){{0,2}}{_TRADED}(?: $| worth| doing| market| per)",
+    f"(?:how|how much|where) is (?:_ ){{0,2}}{_TRADED}(?: $| 500| worth| doing| market| per)",
     "(?:exchange|conversion) rate (?:is )?(?:between|from)|currency conversion (?:between|for|from)",
     "(?:what is|me|know|check) the exchange rate(?: $| (?:in|with|to|of))|^(?:_ ){0,3}exchange rate $",
 ]
@@ -100,7 +100,7 @@ _CURRENCIES = phrases(_CURRENCY)
 _CONVERSION = phrases(r"how (?:much|many)|rates?|worth|convert|conversion|\d\w{0,12}|(?:to|in) _ $")
 
 _EXPLANATION = phrases(
-    "^(?:why|explain|what causes|how (?:does|do|did)(?! \\d))|what (?:is|are) an?|history of",
+    "^(?:why|explain|what (?:causes|drives|affects|determines)|how (?:does|do|did)(?! \\d))|what (?:is|are) an?|history of",
     "(?:determined|calculated|predicted|measured|made|set) $",
     r"(?:in|during|of) 1\d\d\d|(?:in|during|of) 20[01]\d|^(?:what|when|who|how) (?:_ ){0,2}(?:was|were|did)",
 )
@@ -108,15 +108,23 @@ _EXPLANATION = phrases(
 
 def is_time_sensitive(wording: Wording) -> bool:
     whole = wording.whole
-    is_dated = _AHEAD.search(whole) or (
-        _RELATIVE_TIME.search(whole) and _RELATIVE_TIME.search(_STORY.sub("", whole))
-    )
-    if (is_dated and not PROGRAMMING.search(whole)) or _UNSPACED.search(whole):
+    if _UNSPACED.search(whole):
         return True
-    if _NEWEST.search(wording.direct) and _NEWEST.search(_STORY.sub("", wording.direct)):
+    if _is_dated(whole) and not PROGRAMMING.search(whole):
         return True
-    is_live = _LIVE.search(wording.direct) or _converts_currency(wording.direct)
-    return bool(is_live) and not _EXPLANATION.search(whole)
+    return _is_live(wording.direct) and _is_live(_STORY.sub("", wording.direct))
+
+
+def _is_dated(text: str) -> bool:
+    if _AHEAD.search(text):
+        return True
+    return bool(_RELATIVE_TIME.search(text) and _RELATIVE_TIME.search(_STORY.sub("", text)))
+
+
+def _is_live(text: str) -> bool:
+    if _NEWEST.search(text):
+        return True
+    return bool(_LIVE.search(text) or _converts_currency(text)) and not _EXPLANATION.search(text)
 
 
 def _converts_currency(text: str) -> bool:

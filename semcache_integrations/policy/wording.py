@@ -9,6 +9,7 @@ _ASKS = re.compile(r"\?$|\b(?:my|me|I|please)\b", re.IGNORECASE)
 _CODE_BLOCK = re.compile(r"```[^`]*+```|`[^`\n]*+`")
 _SLOT = "{question}"
 _LONG = 500
+_EDGE = 4000
 
 _SPELLED_OUT = {
     **dict.fromkeys(".?!;:,\n。—", "."),
@@ -77,7 +78,7 @@ _HOW_TO = phrases(
 )
 PROGRAMMING = phrases(
     "(?:in|using|with|from) (?:python|javascript|typescript|java|sql|postgres|mysql|excel|bash|php"
-    "|ruby|rust|golang|pandas|git|curl|linux|django|react|node|code)"
+    "|ruby|rust|golang|pandas|git|curl|linux|django|react|node|axios|docker|kubernetes|code)"
 )
 """Marks a search for a recipe, which can read like a command or a live question."""
 _REST_OF_CLAUSE = re.compile(_HOW_TO.pattern + r"(?: \w++)*+")
@@ -100,6 +101,8 @@ def read(question: str, instructions: str = "") -> Wording:
         sentences = [each for each in _SENTENCE.findall(text) if not each.isspace()]
         middle = filter(_ASKS.search, sentences[1:-1])
         text = "\n".join([*sentences[:1], *middle, *sentences[-1:]])
+    if len(text) > 2 * _EDGE:
+        text = f"{text[:_EDGE]}\n{text[-_EDGE:]}"
     whole = _NEXT_CLAUSE.sub(" .", words(text))
     if _ABOUT_WORDS.match(whole):
         return Wording(" . ", " . ")
@@ -112,7 +115,7 @@ def _in_template(question: str, instructions: str) -> str:
     if not slot:
         return question
     opening = re.split(r"[.?!\n]", before[-_LONG:])[-1]
-    closing = re.split(r"[.?!\n]", after[:_LONG])[0]
+    closing = re.split(r"[.?!\n]|^ [A-Z]", after[:_LONG])[0]
     # "Answer from the latest documents: ..." introduces a question, and is no part of it.
     if question.rstrip().endswith("?") or (opening.rstrip().endswith(":") and " " in question):
         return question

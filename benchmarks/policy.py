@@ -1,0 +1,102 @@
+"""What the policy skips, and what it costs: python -m benchmarks.policy DATA [--split train]
+
+DATA is a folder that holds clinc150/data_full.json. The matching sets beside it are measured too.
+"""
+
+import argparse
+import json
+import time
+import tomllib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from benchmarks import datasets
+from semcache_integrations.policy import MAX_SIZE, Policy
+from semcache_integrations.request import Answer, Request
+
+POLICY = Policy()
+MATCHING_SETS: dict[str, Callable[[Path], list[str]]] = {
+    "banking77/train.csv": lambda path: distinct(datasets.banking77(path)),
+    "advising/advising.json": lambda path: distinct(datasets.advising(path)),
+    "paws/dev.tsv": lambda path: [text for pair in datasets.paws(path) for text in pair[:2]],
+    **dict.fromkeys(
+        [f"xquad/xquad.{language}.json" for language in ("en", "de", "zh")],
+        lambda path: distinct(datasets.xquad(path)),
+    ),
+}
+# Each, repeated, almost matches some pattern everywhere.
+HOSTILE = [
+    *("a", " ", "1", "1 ", "1-", "a@", "@a.", "://a:", "-eyJ", " sk-", "A_", "A1b", "`", "a'"),
+    *("password is ", "token=a.a.", "+1 ", "0123456789 x ", "4111 1111 1111 1112 x ", "GB12 "),
+    *("my ", "what is the ", "how do i ", "i was today. ", "a? ", "\u0301\u0316"),
+]
+
+
+def distinct(questions: list[datasets.Question]) -> list[str]:
+    return [question.text for question in datasets.replay_order(questions)]
+
+
+def clinc(path: Path, split: str) -> dict[str, list[str]]:
+    intents = tomllib.loads(Path(__file__).with_name("clinc150_intents.toml").read_text())
+    kind_of = {intent: kind for kind, names in intents.items() for intent in names}
+    groups = defaultdict(list)
+    for text, intent in json.loads(path.read_bytes())[split]:
+        groups[kind_of[intent]].append(text)
+    return {"live or personal": groups["live"] + groups["personal"]} | {
+        kind: groups[kind] for kind in intents
+    }
+
+
+def row(name: str, texts: list[str], scope: dict[str, str]) -> str:
+    requests = [Request(text, scope=scope) for text in texts]
+    start = time.process_time()
+    skipped = sum(POLICY.refusal(request) is not None for request in requests)
+    each = (time.process_time() - start) / len(texts) * 1e6
+    return f"{name:26}{len(texts):10,}{skipped / len(texts):9.1%}{each:10.0f}"
+
+
+def seconds(text: str) -> float:
+    start = time.process_time()
+    POLICY.refusal(Request(text))
+    POLICY.answer_refusal(Request("q"), Answer(text))
+    return time.process_time() - start
+
+
+def costs() -> Iterator[str]:
+    request, rounds = Request("How do I reset my password?"), 100_000
+    start = time.process_time()
+    for _ in range(rounds):
+        POLICY.gate(request, POLICY.classify(request))
+    yield f"before an exact hit: {(time.process_time() - start) / rounds * 1e6:.2f} µs"
+
+    timings = [
+        [seconds(unit * (size // len(unit))) for size in (MAX_SIZE // 8, MAX_SIZE - 1)]
+        for unit in HOSTILE
+    ]
+    yield f"slowest hostile MiB, as question and answer: {max(big for _, big in timings):.1f} s"
+    growth = max(big / small for small, big in timings)
+    yield f"worst growth for 8 times the text: {growth:.1f} times (quadratic would be 64)"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--split", choices=["train", "val", "test"], default="test")
+    arguments = parser.parse_args()
+    if not (path := arguments.data / "clinc150/data_full.json").is_file():
+        parser.error(f"{path} is missing. Get data_full.json from clinc/oos-eval on GitHub.")
+
+    header = f"{'questions':>10}{'skipped':>9}{'CPU µs':>10}"
+    print(f"{f'CLINC150 {arguments.split}, no scope':26}{header}")
+    for kind, texts in clinc(path, arguments.split).items():
+        print(row(kind, texts, {}))
+    print(f"\n{'Inside a user scope':26}{header}")
+    for name, read in MATCHING_SETS.items():
+        if (arguments.data / name).is_file():
+            print(row(name, read(arguments.data / name), {"user": "u"}))
+    print("", *costs(), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
