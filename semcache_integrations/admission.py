@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 
 from . import keys
-from .decision import Hit, Miss
+from .decision import Hit, Layer, Miss
 from .entry import Entry
 from .lookup import SHADOW
 from .parts import Claim, Parts
@@ -17,10 +17,10 @@ from .telemetry.samples import Sample
 OVERTAKEN = Reason("invalidated", "its source or scope was invalidated while it was being made")
 
 
-def admit(parts: Parts, miss: Miss, answer: Answer) -> None:
+def admit(parts: Parts, miss: Miss, answer: Answer) -> int | None:
     claim: Claim = miss.claim
     if claim.settled:
-        return
+        return claim.entry_id
     claim.settled = True
     try:
         refusal = parts.policy.answer_refusal(claim.request, answer) or _keep(parts, miss, answer)
@@ -31,24 +31,24 @@ def admit(parts: Parts, miss: Miss, answer: Answer) -> None:
         parts.flights.release()
     if refusal:
         parts.recorder.emit(Event("not_stored", refusal.name, refusal.detail))
+    return claim.entry_id
 
 
 def _keep(parts: Parts, miss: Miss, answer: Answer) -> Reason | None:
     claim: Claim = miss.claim
-    entry_id = None
     # Shadow mode stores what serving would have stored, so that its hit rate is the real one.
     if miss.reason is not SHADOW:
-        entry_id = parts.store.put(_draft(claim, answer, parts.clock()), claim.ticket)
-        if entry_id is None:
+        claim.entry_id = parts.store.put(_draft(claim, answer, parts.clock()), claim.ticket)
+        if claim.entry_id is None:
             return OVERTAKEN
         parts.recorder.emit(Event("stored"))
-        parts.housekeeper.used(entry_id)
+        parts.housekeeper.used(claim.entry_id)
         parts.housekeeper.make_room()
     if parts.chooser and claim.choice:
-        parts.chooser.observe(claim.request, claim.choice, claim.candidates, answer, entry_id)
+        parts.chooser.observe(claim.request, claim.choice, claim.candidates, answer, claim.entry_id)
     question, now = claim.address.question, parts.clock()
     if hit := miss.withheld:
-        sample = Sample.of("audit" if entry_id else "shadow", question, hit, hit.reason, now)
+        sample = Sample.of("audit" if claim.entry_id else "shadow", question, hit, hit.reason, now)
         _review(parts, replace(sample, fresh_answer=answer.text), hit, answer)
     elif miss.nearest:
         # Without the fresh answer, which would outlive an invalidation of its own sources.
@@ -80,7 +80,9 @@ def _review(parts: Parts, sample: Sample, hit: Hit, answer: Answer) -> None:
     def done(agreed: bool | None) -> None:
         if agreed is not None:
             parts.recorder.emit(Event("graded", "agreed" if agreed else "disagreed"))
-        parts.recorder.keep(replace(sample, agreed=agreed).as_note(hit.entry.id))
+        # Repeats would crowd out the rewordings, which are what needs a review.
+        if hit.layer is Layer.SEMANTIC or agreed is False:
+            parts.recorder.keep(replace(sample, agreed=agreed).as_note(hit.entry.id))
 
     # The learner judges its audits itself.
     if parts.learner and sample.outcome == "shadow":

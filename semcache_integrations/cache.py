@@ -277,11 +277,12 @@ class SemanticCache:
         asker = Asker(Caller.this_thread() if wait else None, confirm)
         return steps.run(self._lookup.steps(request, asker))
 
-    def admit(self, miss: Miss, answer: Answer) -> None:
-        admission.admit(self._parts, miss, answer)
+    def admit(self, miss: Miss, answer: Answer) -> int | None:
+        """Store the answer unless a rule forbids it. Return the new entry's id, or None."""
+        return admission.admit(self._parts, miss, answer)
 
     def abandon(self, miss: Miss) -> None:
-        """There will be no answer. Never blocks, and is harmless after `admit`."""
+        """Free those who wait for this answer. Never blocks, and is harmless beside `admit`."""
         miss.claim.land()
 
     async def aticket(self) -> Ticket | None:
@@ -296,9 +297,10 @@ class SemanticCache:
     ) -> Decision:
         return await self._alookup(request, Asker(Caller.this_task() if wait else None, confirm))
 
-    async def aadmit(self, miss: Miss, answer: Answer) -> None:
+    async def aadmit(self, miss: Miss, answer: Answer) -> int | None:
         # The answer is paid for, so it is stored even if the caller is cancelled now.
-        await asyncio.shield(asyncio.wrap_future(self._workers.submit(self.admit, miss, answer)))
+        admitting = self._workers.submit(self.admit, miss, answer)
+        return await asyncio.shield(asyncio.wrap_future(admitting))
 
     async def offload(self, function: Callable[..., T], *args: Any) -> T:
         """Run blocking work on the cache's bounded executor."""

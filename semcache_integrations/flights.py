@@ -31,7 +31,7 @@ class Flight:
         self.landed.set_running_or_notify_cancel()
 
     def land(self) -> None:
-        """Free the waiters. It does no I/O and takes no lock of ours, so a finaliser may call it."""
+        """Free the waiters. With no I/O and no lock of ours, it is safe in a finaliser."""
         if not self.landed.done():
             self._flights.forget(self)
             with suppress(InvalidStateError):

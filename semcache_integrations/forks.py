@@ -1,4 +1,4 @@
-"""Keeps objects usable in a forked child, which inherits locks but not the threads that hold them."""
+"""Keeps objects usable in a forked child, which inherits locks but not their holders."""
 
 import os
 import threading

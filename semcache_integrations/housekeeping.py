@@ -22,7 +22,7 @@ IDLE_CULL = 60.0
 
 
 class Housekeeper:
-    """Its thread starts with the first request, so a script that only invalidates evicts nothing."""
+    """Its thread starts with the first request, so a script that invalidates evicts nothing."""
 
     def __init__(
         self,

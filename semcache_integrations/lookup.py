@@ -31,6 +31,8 @@ class Lookup:
 
     def steps(self, request: Request, asker: Asker) -> Steps[Decision]:
         """Decide, and record the decision. A fault on the way becomes a bypass."""
+        if request.mode is Mode.JUDGE:
+            return Bypass(SKIPPED)
         parts, started = self._parts, time.perf_counter()
         if parts.settings.shadow:
             asker = asker._replace(caller=None)

@@ -64,6 +64,7 @@ def embed(parts: Parts, claim: Claim) -> Vector | Reason:
 
 def served(parts: Parts, claim: Claim, hit: Hit) -> None:
     if parts.chooser and claim.choice:
+        # If this fails the request is a bypass: a hit that isn't on record is outside the budget.
         parts.chooser.served(hit.id, claim.choice)
     sample = Sample.of("hit", claim.address.question, hit, hit.reason, parts.clock())
     parts.recorder.keep(sample.as_note(hit.entry.id))
@@ -105,7 +106,7 @@ def _first_accepted(parts: Parts, claim: Claim, asker: Asker) -> Steps[Hit | Mis
 
 
 def _verdicts(parts: Parts, claim: Claim) -> Iterator[tuple[Candidate | None, Reason]]:
-    """Yield an accepted candidate or None, with the reason. Each is verified only when asked for."""
+    """Yield an accepted candidate or None, with the reason. Each is verified on demand."""
     terms = claim.terms
     if parts.chooser:
         claim.choice = choice = parts.chooser.choose(

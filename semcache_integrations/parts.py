@@ -71,6 +71,7 @@ def assemble(
             judge=settings.judge,
             clock=clock,
             emit=recorder.emit,
+            shadow=settings.shadow,
         )
     return Parts(
         settings=settings,
@@ -112,6 +113,7 @@ class Claim:
     choice: "Choice | None" = None
     missed_at: float = field(default_factory=time.perf_counter)
     settled: bool = False
+    entry_id: int | None = None
 
     def hit(self, match: Candidate, layer: Layer, reason: Reason, now: float) -> Hit:
         entry, (_, key, question) = match.entry, self.address

@@ -25,6 +25,8 @@ class Mode(StrEnum):
     """Neither read nor write."""
     REFRESH = "refresh"
     """Call the model, and replace what was stored."""
+    JUDGE = "judge"
+    """The cache's own call to a judge: skipped, and not counted as the app's traffic."""
 
 
 _scope: ContextVar[Scope] = ContextVar("semcache_scope", default=MappingProxyType({}))

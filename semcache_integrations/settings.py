@@ -45,12 +45,12 @@ class Settings:
         _require("ttl_jitter", self.ttl_jitter, "a share from 0 to 1", most=1)
         _require("stale_while_revalidate", self.stale_while_revalidate, "seconds, zero or more")
         _require("max_wait", self.max_wait, "seconds, from zero to a day", most=86400)
+        if self.max_error is not None:
+            _require("max_error", self.max_error, "a share of hits, such as 0.03", most=1)
         if not isinstance(self.shadow, bool):
             raise ConfigurationError(f"shadow is {self.shadow!r}. Pass True or False.")
         if not all(callable(hook) and not iscoroutinefunction(hook) for hook in self.hooks):
-            raise ConfigurationError(
-                "on_event takes a plain function of an event, or a list of them."
-            )
+            raise ConfigurationError("on_event is wrong. Pass a plain function, or a list of them.")
         advice = '{"model": (input, output)}, with the prices of a million tokens'
         if not isinstance(self.prices, Mapping):
             raise ConfigurationError(f"prices is {self.prices!r}. Pass {advice}.")
@@ -120,7 +120,7 @@ def _overlaid(base: Strictness | None, own: Strictness | None) -> Strictness | N
 
 
 def _require(
-    name: str, value: object, advice: str, most: float = math.inf, kind: type[Real] = Real
+    name: str, value: object, advice: str, most: float = math.inf, kind: Any = Real
 ) -> None:
     if isinstance(value, bool) or not isinstance(value, kind) or not 0 <= float(value) <= most:
         raise ConfigurationError(f"{name} is {value!r}. Pass {advice}.")

@@ -1,7 +1,7 @@
 """The vectors of one namespace.
 
-A search scans 256 sign bits of every vector, then rescores the nearest few hundred from 8-bit codes.
-That needs no training, so recall holds as traffic drifts.
+Vectors are held as 8-bit codes. Once there are many, a search scans 256 sign bits of each, and
+rescores the nearest from their codes. That needs no clustering, so recall holds as traffic drifts.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,6 +18,10 @@ from ..entry import Vector
 SIGN_BITS = 256
 """FAISS scans 256 bits several times faster than 384, for which it has no kernel."""
 SHORTLIST = 256
+FEW = 2048
+"""Up to here, scanning the codes themselves is as quick."""
+
+_BY_ID = faiss.DirectMap.Hashtable  # type: ignore[attr-defined]  # Missing from FAISS's stubs.
 
 
 class VectorIndex:
@@ -26,6 +30,7 @@ class VectorIndex:
     def __init__(self, dimensions: int) -> None:
         self._codes: Any = faiss.clone_index(_blank_codes(dimensions))
         self._signs: Any = None
+        self._centre = np.zeros(dimensions, np.float32)
 
     def __len__(self) -> int:
         return int(self._codes.ntotal)
@@ -33,12 +38,13 @@ class VectorIndex:
     def add(self, ids: Sequence[int], vectors: Vector) -> None:
         with _one_thread():
             self._codes.add_with_ids(vectors, np.asarray(ids, np.int64))
-            if self._signs is None and len(self) > SHORTLIST:
+            if self._signs is None and len(self) > FEW:
                 self._signs = _blank_signs()
                 ids = self.ids()
                 vectors = self._codes.reconstruct_batch(np.asarray(ids, np.int64))
+                self._centre = vectors.mean(axis=0)
             if self._signs is not None:
-                self._signs.add_with_ids(_signs_of(vectors), np.asarray(ids, np.int64))
+                self._signs.add_with_ids(self._signs_of(vectors), np.asarray(ids, np.int64))
 
     def remove(self, id: int) -> None:
         ids = np.array([id], np.int64)
@@ -56,12 +62,16 @@ class VectorIndex:
         """Return the nearest ids, best first, whose cosine is about `floor` or more."""
         query = vector[None]
         with _one_thread():
-            if len(self) <= SHORTLIST:
+            if self._signs is None or len(self) <= FEW:
                 (scores,), (ids,) = self._codes.search(query, count)
             else:
-                _, (ids,) = self._signs.search(_signs_of(query), SHORTLIST)
+                _, (ids,) = self._signs.search(self._signs_of(query), SHORTLIST)
                 scores = np.einsum("ij,j->i", self._codes.reconstruct_batch(ids), vector)
         return [int(ids[at]) for at in np.argsort(-scores)[:count] if scores[at] >= floor]
+
+    def _signs_of(self, vectors: Vector) -> NDArray[np.uint8]:
+        # Centred and rotated, since some embedders' vectors all lean one way, or are mostly zero.
+        return np.packbits(_rotation(len(self._centre)).apply(vectors - self._centre) > 0, axis=1)
 
 
 # Both are inverted files with one list: the only kind of FAISS index that removes without a scan.
@@ -74,7 +84,7 @@ def _blank_codes(dimensions: int) -> Any:
     index.quantizer.add(np.zeros((1, dimensions), np.float32))
     with _one_thread():
         index.train(np.repeat(np.array([[-1], [1]], np.float32), dimensions, axis=1))
-    index.set_direct_map_type(faiss.DirectMap.Hashtable)
+    index.set_direct_map_type(_BY_ID)
     return index
 
 
@@ -82,14 +92,15 @@ def _blank_signs() -> Any:
     centre = faiss.IndexBinaryFlat(SIGN_BITS)
     centre.add(np.zeros((1, SIGN_BITS // 8), np.uint8))
     index: Any = faiss.IndexBinaryIVF(centre, SIGN_BITS, 1)
-    index.set_direct_map_type(faiss.DirectMap.Hashtable)
+    index.set_direct_map_type(_BY_ID)
     return index
 
 
-def _signs_of(vectors: Vector) -> NDArray[np.uint8]:
-    signs = np.zeros((len(vectors), SIGN_BITS), bool)
-    signs[:, : vectors.shape[1]] = vectors[:, :SIGN_BITS] > 0
-    return np.packbits(signs, axis=1)
+@cache
+def _rotation(dimensions: int) -> Any:
+    rotation: Any = faiss.RandomRotationMatrix(dimensions, SIGN_BITS)
+    rotation.init(0)
+    return rotation
 
 
 @contextmanager

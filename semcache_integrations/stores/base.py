@@ -64,8 +64,9 @@ class Store(Protocol):
         """Point a key at an entry, unless that is gone. Replaces an earlier alias."""
 
     def cull(self, used: Sequence[int], max_entries: int | None, now: float) -> Culled:
-        """Mark `used` as recent, last the most. Then remove dead entries, and the least recently
-        used above `max_entries`: at most `CULL_LIMIT` of each, so that the call stays short."""
+        """Mark `used` as recent, last the most. Remove expired notes, dead entries and then the
+        least recently used above `max_entries`: at most `CULL_LIMIT`, so that the call stays short.
+        """
 
     def invalidate(self, tags: Collection[str], *, together: bool = False) -> int:
         """Stamp each tag. Remove and count the entries with any of them, or all if `together`."""
@@ -113,7 +114,7 @@ class Store(Protocol):
         """Append those whose entry is still there. Keep the newest `keep` of their kinds."""
 
     def notes(self, kind: str, now: float, after: int = 0) -> list[Note]:
-        """Return the unexpired notes with ids above `after`, oldest first. `cull` deletes the rest."""
+        """Return those with ids above `after`, oldest first, but for expired ones."""
 
     def add_counts(self, counts: Mapping[str, float]) -> None: ...
 

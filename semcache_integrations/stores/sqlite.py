@@ -121,8 +121,8 @@ class SQLiteStore:
                 (sequence, listed),
             )
             return db.execute(
-                f"""DELETE FROM entries WHERE id IN (
-                    SELECT entry FROM tags WHERE tag IN {_LIST} GROUP BY entry HAVING count(*) >= ?)""",
+                f"""DELETE FROM entries WHERE id IN (SELECT entry FROM tags WHERE tag IN {_LIST}
+                    GROUP BY entry HAVING count(*) >= ?)""",
                 (listed, len(set(tags)) if together else 1),
             ).rowcount
 

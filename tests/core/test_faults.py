@@ -1,0 +1,158 @@
+"""The cache under crashes, forks, threads and a broken store."""
+
+import multiprocessing
+import os
+import random
+import resource
+import signal
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import count
+
+import pytest
+
+from semcache_integrations import ModelError, SemanticCache, StoreError
+from semcache_integrations.stores import database, sqlite
+from tests.core.asking import QUESTION, REWORDED, HashedEmbeddings, Model, eventually, never
+
+forking = multiprocessing.get_context("fork")
+
+
+def in_child(work):
+    """Return what `work` returns in a forked process."""
+    receiver, sender = forking.Pipe(duplex=False)
+    child = forking.Process(target=lambda: sender.send(work()))
+    child.start()
+    sender.close()
+    try:
+        assert receiver.poll(60), "The child hangs."
+        return receiver.recv()
+    finally:
+        child.kill()
+        child.join()
+
+
+def write_until_killed(path, round, acknowledge):
+    cache = SemanticCache(path, embedder=HashedEmbeddings())
+    for n in count():
+        question = f"What is item {n} of round {round}?"
+        cache.get_or_compute(question, lambda: f"It is {question}")  # noqa: B023
+        acknowledge.send(question)
+
+
+def test_every_acknowledged_write_survives_kill_9(make_cache, tmp_path):
+    rng, acknowledged = random.Random(0), []
+    for round in range(20):
+        receiver, sender = forking.Pipe(duplex=False)
+        writer = forking.Process(target=write_until_killed, args=(tmp_path / "a.db", round, sender))
+        writer.start()
+        sender.close()
+        acknowledged.append(receiver.recv())
+        time.sleep(rng.uniform(0, 0.04))
+        os.kill(writer.pid, signal.SIGKILL)
+        writer.join()
+        with pytest.raises(EOFError):
+            while True:
+                acknowledged.append(receiver.recv())
+    cache = make_cache(tmp_path / "a.db")
+    assert all(cache.get_or_compute(each, never) == f"It is {each}" for each in acknowledged)
+    with closing(sqlite3.connect(tmp_path / "a.db")) as db:
+        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+@pytest.mark.parametrize("file", [None, "a.db"])
+def test_sixteen_threads_leave_store_and_indexes_in_agreement(make_cache, tmp_path, file):
+    cache = make_cache(file and tmp_path / file, embedder=HashedEmbeddings(), max_entries=40)
+
+    def work(seed):
+        rng = random.Random(seed)
+        for _ in range(80):
+            tenant, item, roll = rng.choice("abc"), rng.randrange(40), rng.random()
+            if roll < 0.05:
+                cache.invalidate(f"source {item % 4}")
+            elif roll < 0.052:
+                cache.clear()
+            else:
+                right = f"{tenant} has item {item}."
+                with cache.scope(tenant=tenant):
+                    question, source = f"What is item {item}?", f"source {item % 4}"
+                    assert cache.get_or_compute(question, right.strip, sources=source) == right
+
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(work, range(16)))
+    assert cache.stats().errors == {}
+    store, indexes = cache._parts.store, cache._parts.indexes
+    indexes.follow()
+    assert indexes._spaces
+    for name, space in indexes._spaces.items():
+        assert sorted(space.index.ids() if space.index else []) == store.vectors(name, 0, 100)[0]
+
+
+@pytest.mark.parametrize("file", [None, "a.db"])
+def test_a_forked_worker_can_use_a_warm_cache(make_cache, tmp_path, file):
+    cache = make_cache(file and tmp_path / file)
+    cache.warm_up()
+    cache.get_or_compute(QUESTION, lambda: "Parent's.")
+
+    def child():
+        cache.get_or_compute("What is a fork?", lambda: "Child's.")
+        return cache.get_or_compute(REWORDED, never), cache.stats().requests
+
+    cache.drain()
+    assert in_child(child) == ("Parent's.", 3)
+    seen = cache.get_or_compute("What's a fork?", lambda: "Parent's.")
+    assert seen == ("Child's." if file else "Parent's.")
+
+
+def test_a_locked_store_still_serves_fails_no_call_and_recovers(
+    make_cache, tmp_path, caplog, monkeypatch
+):
+    monkeypatch.setattr(sqlite, "PATIENT_TIMEOUT", database.REQUEST_TIMEOUT / 10)
+    cache, model = make_cache(tmp_path / "a.db"), Model()
+    cache.get_or_compute(QUESTION, model)
+    with closing(sqlite3.connect(tmp_path / "a.db", timeout=30)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert cache.get_or_compute(REWORDED, never) == "Answer 1."
+        for n in range(2, 6):
+            assert cache.get_or_compute("What is a lock?", model) == f"Answer {n}."
+        with pytest.raises(StoreError):
+            cache.invalidate("faq")
+        assert cache.stats().not_stored == {"store_error": 4}
+    assert len(caplog.records) == 1
+    eventually(lambda: len({cache.get_or_compute("What is a lock?", model) for _ in "ab"}) == 1)
+
+
+def test_a_full_disk_fails_no_call(make_cache, tmp_path):
+    cache = make_cache(tmp_path / "a.db")
+    cache.get_or_compute(QUESTION, lambda: "Stored.")
+
+    def child():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2**17, 2**17))
+        answers = {cache.get_or_compute(QUESTION, Model(), model=str(n)) for n in range(20)}
+        return answers, cache.get_or_compute(QUESTION, never), cache.stats().not_stored
+
+    answers, stored, not_stored = in_child(child)
+    assert (answers, stored) == ({"Answer 1."}, "Stored.")
+    assert not_stored["store_error"] > 0
+
+
+@pytest.mark.parametrize("role", ["embedder", "verifier"])
+def test_a_model_that_will_not_load_leaves_the_exact_layer(make_cache, tmp_path, caplog, role):
+    (tmp_path / "config.json").write_text("{")
+    cache, model = make_cache(**{role: str(tmp_path)}), Model()
+    other = "What are the steps to reset my password?"
+    answers = [cache.get_or_compute(each, model) for each in (QUESTION, other, QUESTION)]
+    assert answers == ["Answer 1.", "Answer 2.", "Answer 1."]
+    assert cache.stats().errors["model_error"] >= 1
+    assert [record.name for record in caplog.records].count("semcache_integrations") == 1
+    with pytest.raises(ModelError):
+        cache.warm_up()
+
+
+def test_a_closed_cache_sends_requests_to_the_model(make_cache, tmp_path):
+    with make_cache(tmp_path / "a.db") as cache:
+        cache.get_or_compute(QUESTION, lambda: "Stored.")
+    assert cache.get_or_compute(QUESTION, lambda: "Fresh.") == "Fresh."
+    assert make_cache(tmp_path / "a.db").stats().requests == 1
