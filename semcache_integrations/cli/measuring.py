@@ -3,7 +3,7 @@
 import re
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,6 @@ from ..evaluation.pairs import PAIR_COLUMNS
 from ..evaluation.plot import check_plot_path
 from ..evaluation.table import Column
 from ..evaluation.traffic import TRAFFIC_COLUMNS
-from ..strictness import Strictness
 from .command import Command, Output, assignment, filled, scope_of
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
@@ -133,11 +132,9 @@ def _add_cache_options(parser: ArgumentParser) -> None:
 
 
 def _cache_options(arguments: Namespace) -> dict[str, Any]:
-    strictness = Strictness.load(arguments.strictness) if arguments.strictness else Strictness()
-    if arguments.threshold is not None:
-        strictness = replace(strictness, similarity=arguments.threshold)
     return {
-        "strictness": strictness,
+        "strictness": arguments.strictness,
+        "threshold": arguments.threshold,
         "embedder": arguments.embedder,
         "verifier": arguments.verifier,
         "scope": scope_of(arguments.scope),

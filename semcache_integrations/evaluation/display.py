@@ -33,13 +33,13 @@ def percent(rate: float | None) -> str:
 
 
 def dollars(amount: float) -> str:
-    digits = 4 if 0 < abs(amount) < 0.1 else 2
+    digits = 4 if 0 < abs(amount) < 0.1 else 2 if abs(amount) < 1000 else 0
     return f"{'-' if amount < 0 else ''}${abs(amount):,.{digits}f}"
 
 
 def duration(seconds: float) -> str:
     for unit, size, least in ("days", 86400, 2), ("h", 3600, 1), ("min", 60, 2), ("s", 1, 1):
-        if seconds >= size * least:
+        if abs(seconds) >= size * least:
             return f"{seconds / size:,.1f} {unit}".replace(".0 ", " ")
     return f"{seconds * 1000:.3g} ms" if seconds else "0 s"
 

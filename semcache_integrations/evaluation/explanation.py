@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
-from os import PathLike
 from typing import Any
 
 from ..matching import Matcher, Stage
@@ -10,8 +9,9 @@ from ..policy import Policy
 from ..reason import Reason
 from ..request import Request
 from ..scope import as_scope
+from ..settings import chosen_strictness
 from ..strictness import Strictness
-from .display import aligned, paragraphs, visible
+from .display import aligned, one_line, paragraphs, visible
 from .pairs import wording
 from .table import PathArgument
 
@@ -44,7 +44,8 @@ class Comparison:
             for stage in self.stages
         ]
         verdict = f"{'HIT' if self.hit else 'MISS'}: {visible(self.reason.detail)}"
-        return paragraphs(f"A: {visible(self.a)}\nB: {visible(self.b)}", aligned(rows), verdict)
+        questions = f"A: {one_line(self.a, 1000)}\nB: {one_line(self.b, 1000)}"
+        return paragraphs(questions, aligned(rows), verdict)
 
 
 class Comparer:
@@ -53,15 +54,14 @@ class Comparer:
     def __init__(
         self,
         strictness: Strictness | PathArgument | None = None,
+        threshold: float | None = None,
         embedder: Any = None,
         verifier: Any = None,
         scope: Mapping[str, object] | None = None,
         disabled_rules: Iterable[str] = (),
     ) -> None:
-        if isinstance(strictness, str | PathLike):
-            strictness = Strictness.load(strictness)
         self.matcher = Matcher(embedder, verifier)
-        self.strictness = self.matcher.resolve(strictness)
+        self.strictness = self.matcher.resolve(chosen_strictness(strictness, threshold))
         self._policy = Policy(disabled_rules=disabled_rules)
         self._scope = as_scope(scope or {})
 
@@ -100,7 +100,7 @@ class Comparer:
 def explain(a: str, b: str, **options: Any) -> Comparison:
     """Give each stage's score and verdict for asking `a` when `b` is cached.
 
-    `options` are `strictness`, `embedder`, `verifier` and `disabled_rules`, as for `SemanticCache`,
-    and `scope`, a mapping of the dimensions that the app would set.
+    `options` are `strictness`, `threshold`, `embedder`, `verifier` and `disabled_rules`, as for
+    `SemanticCache`, and `scope`, a mapping of the dimensions that the app would set.
     """
     return Comparer(**options).compare(a, b)

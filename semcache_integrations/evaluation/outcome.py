@@ -50,6 +50,7 @@ class Replay:
     most_similar_misses: tuple[Meeting, ...]
     wrong_hits: tuple[Meeting, ...]
     columns: Mapping[str, str]
+    unread_columns: tuple[str, ...]
     notes: tuple[str, ...]
 
     @property
@@ -83,7 +84,8 @@ class Replay:
         ]
         if self.columns:
             read = (r if r == h else f"{visible(h)} as {r}" for r, h in self.columns.items())
-            rows.insert(0, ("Columns", ", ".join(read)))
+            unread = one_line(", ".join(self.unread_columns), 80)
+            rows.insert(0, ("Columns", ", ".join(read) + (unread and f" (not read: {unread})")))
         return paragraphs(
             aligned(rows),
             _listed("Wrong hits", self.wrong_hits),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from difflib import SequenceMatcher
 from importlib.resources import files
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,11 +17,12 @@ from .review import CacheOrStore, distinct, opened
 from .table import PathArgument
 
 _MARK = b'<meta name="generator" content="semcache report">'
-_PAIRS_SHOWN = 200
+_SHOWN = 100
+"""Of the matches, and of the near misses."""
 _LONGEST_TEXT = 2000
 _BINS = 50
 # Chinese and Japanese have no spaces, so each of their characters is a word.
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|\s+|.", re.S)
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|\S")
 
 
 class Span(NamedTuple):
@@ -62,33 +64,39 @@ def render(stats: Stats, samples: Sequence[Sample]) -> str:
         shown=_shown,
     )
     pairs = sorted(distinct(samples), key=_risk)
+    near_misses = [sample for sample in pairs if sample.outcome == "near_miss"]
+    matches = [sample for sample in pairs if sample.outcome != "near_miss"]
+    shown = sorted(matches[:_SHOWN] + near_misses[:_SHOWN], key=_risk)
     template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
         stats=stats,
         made=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         bins=_histogram(stats),
         sampled=len(pairs),
-        pairs=[(s, *marked(s.question, s.cached_question)) for s in pairs[:_PAIRS_SHOWN]],
+        pairs=[(s, *marked(s.question, s.cached_question)) for s in shown],
         share=display.share,
     )
 
 
 def marked(a: str, b: str) -> tuple[list[Span], list[Span]]:
     """Split two questions into the stretches that they share and those that differ."""
-    words = [_WORD.findall(_shown(text)) for text in (a, b)]
-    # Spaces would match everywhere, and so break a changed phrase into pieces.
-    matcher = SequenceMatcher(str.isspace, *([w.casefold() for w in each] for each in words))
-    left, right = [], []
-    for _, a_start, a_end, b_start, b_end in matcher.get_opcodes():
-        pieces = words[0][a_start:a_end], words[1][b_start:b_end]
-        if len(pieces[0]) == len(pieces[1]):
-            changed = [x != y for x, y in zip(*pieces, strict=True)]
-            left += map(Span, pieces[0], changed)
-            right += map(Span, pieces[1], changed)
-        else:
-            left.append(Span("".join(pieces[0]), True))
-            right.append(Span("".join(pieces[1]), True))
-    return [span for span in left if span.text], [span for span in right if span.text]
+    texts = _shown(a), _shown(b)
+    words = [list(_WORD.finditer(text)) for text in texts]
+    matcher = SequenceMatcher(None, *([word[0] for word in each] for each in words))
+    changes = [change for change in matcher.get_opcodes() if change[0] != "equal"]
+    return (
+        _spans(texts[0], words[0], [change[1:3] for change in changes]),
+        _spans(texts[1], words[1], [change[3:5] for change in changes]),
+    )
+
+
+def _spans(text: str, words: list[re.Match[str]], changes: list[tuple[int, int]]) -> list[Span]:
+    cuts = [0]
+    for first, end in changes:
+        if first < end:
+            cuts += words[first].start(), words[end - 1].end()
+    pieces = enumerate(pairwise([*cuts, len(text)]))
+    return [Span(text[start:end], differs=number % 2 == 1) for number, (start, end) in pieces]
 
 
 def _shown(text: str) -> str:

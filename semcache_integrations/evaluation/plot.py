@@ -37,8 +37,11 @@ def draw(calibration: Calibration, file: PathArgument | None = None) -> "Figure"
 
     axes.plot(*_threshold_alone(calibration), color="#9aa0a6", label="a similarity threshold alone")
     if not calibration.checked:
-        curve = np.array([point(setting) for setting in calibration.curve]).reshape(-1, 2)
-        axes.plot(*curve.T, "o-", color="#1f6feb", ms=4, clip_on=False, label="the best settings")
+        points = [point(setting) for setting in calibration.curve]
+        # Settings stricter than one with no wrong hit have none either.
+        start = [(0.0, 0.0)] if points and not points[0][1] else []
+        x, y = np.array(start + points).reshape(-1, 2).T
+        axes.plot(x, y, "o-", c="#1f6feb", ms=4, clip_on=False, zorder=3, label="the best settings")
     axes.axhline(target, color="#c62828", ls="--", lw=1, label=f"target: {target * 100:g}%")
     marked = [("in use", calibration.in_use, "s", "#202124")]
     if calibration.chosen and not calibration.checked:
@@ -57,9 +60,8 @@ def draw(calibration: Calibration, file: PathArgument | None = None) -> "Figure"
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.set(xlim=(0, 1), ylim=(0, 1))
     axes.set(xlabel="Same pairs served (more is better)", ylabel="Hits that are wrong")
-    shown = "shown" if calibration.passed else "not shown"
-    title = f"{len(calibration.scored):,} labelled pairs: target {shown} with 95% confidence"
-    axes.set_title(title, loc="left")
+    met = "is met with 95% confidence" if calibration.passed else "is not shown to be met"
+    axes.set_title(f"On {len(calibration.scored):,} labelled pairs, the target {met}", loc="left")
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside lower center", ncols=2, frameon=False, labelspacing=0.8)

@@ -5,17 +5,18 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from heapq import nlargest
-from itertools import groupby, pairwise
 from statistics import fmean
 from typing import Any
 
 from ..cache import SemanticCache
 from ..decision import Bypass, Hit, Miss
+from ..digest import digest
 from ..errors import ConfigurationError, SemcacheError
 from ..request import Answer, Request
 from ..scope import Mode, as_scope
 from ..telemetry.events import Event
-from .display import duration, share, with_progress
+from .caveats import caveats
+from .display import with_progress
 from .outcome import Hits, Meeting, Replay
 from .pairs import wording
 from .savings import Costs, savings
@@ -44,7 +45,8 @@ def replay(
     if ours := options.keys() & _OUR_OPTIONS:
         raise ConfigurationError(f"A replay makes its own cache. Leave out {min(ours)}.")
     costs = costs or Costs()
-    listed, headings = read_traffic(traffic, columns)
+    needless = {} if costs.prices else {"input_tokens": "", "output_tokens": ""}
+    listed, headings, unread = read_traffic(traffic, {**needless, **(columns or {})})
     for call in listed:
         costs.of(call)  # A missing price should fail before the slow part.
     calls = _in_order(listed, shuffle)
@@ -54,6 +56,8 @@ def replay(
         cache.warm_up()
         for number in with_progress(range(len(calls)), "requests", progress):
             tally.send(cache, number)
+            if options.get("max_error") is not None:
+                cache.drain()  # A replay is faster than live traffic, and would outrun the judge.
 
     span = (calls[-1].timestamp or 0) - (calls[0].timestamp or 0)
     lookup_seconds = tally.seconds / len(calls)
@@ -73,7 +77,8 @@ def replay(
         most_similar_misses=_top(tally.refused, lambda each: each.similarity),
         wrong_hits=_top((m for m in served if m.same_label is False), lambda m: m.similarity),
         columns=headings,
-        notes=tuple(_notes(listed, calls, span, ttl, tally.bypasses)),
+        unread_columns=tuple(unread),
+        notes=tuple(caveats(listed, calls, span, ttl, tally.bypasses)),
     )
 
 
@@ -113,7 +118,7 @@ class _Tally:
         start = time.perf_counter()
         decision = cache.lookup(request, wait=False)
         if isinstance(decision, Miss):
-            text = call.answer or call.label or "An answer."
+            text = call.answer or digest(call.label or call.question)
             cache.admit(decision, Answer(text, payload=number))
         self.seconds += time.perf_counter() - start
         # A live cache carries on without its model. Here that would pass for a low hit rate.
@@ -166,49 +171,3 @@ def _top(meetings: Iterable[Meeting], key: Callable[[Meeting], float]) -> tuple[
     for meeting in meetings:
         distinct.setdefault((meeting.question, meeting.cached_question), meeting)
     return tuple(nlargest(_SHOWN, distinct.values(), key=key))
-
-
-def _notes(
-    listed: Sequence[Call],
-    calls: Sequence[Call],
-    span: float,
-    ttl: float | None,
-    bypasses: Mapping[str, int],
-) -> Iterable[str]:
-    """Name whatever in the log could make its figures differ from live traffic's."""
-    if calls[0].timestamp is None:
-        if ttl is not None:
-            yield "The log has no timestamps, so nothing expired. A TTL will lower the hit rate."
-        if _looks_sorted(calls):
-            yield "The log looks sorted by label or text, as live traffic isn't. Try --shuffle."
-    else:
-        expiry = "never expired" if ttl is None else f"expired after {duration(ttl)}"
-        yield f"The log spans {duration(span)}, and answers {expiry}."
-        if ttl is not None and span < ttl:
-            yield "That is less than one TTL, so the hit rate may not have settled."
-        if listed != calls:
-            yield "The rows were not in time order, and were sorted."
-    questions = Counter(wording(call.question) for call in calls)
-    most = max(questions.values())
-    if most == 1:
-        yield "No question repeats. If repeats were removed, live traffic will hit more."
-    elif most >= 10 and most > len(calls) / 10:
-        yield f"One question makes up {most / len(calls):.0%} of the log. Is it a health check?"
-    for role in "tenant", "user", "model", "instructions":
-        if (count := len({getattr(call, role) for call in calls})) > 1:
-            yield (
-                f"No answer was shared between the {count:,} values of {role}. "
-                f"To ignore that column, pass --{role}-column ''."
-            )
-    if "own_state" in bypasses:
-        yield "Questions about the asker's own affairs are cached only inside a user scope."
-
-
-def _looks_sorted(calls: Sequence[Call]) -> bool:
-    if len(calls) < 20:
-        return False
-    texts = [call.question.casefold() for call in calls]
-    rising = Counter(a < b for a, b in pairwise(texts) if a != b)
-    labels = [call.label for call in calls if call.label]
-    grouped = 1 < len(list(groupby(labels))) == len(set(labels)) <= len(labels) / 2
-    return grouped or (share(max(rising.values(), default=0), rising.total()) or 0) > 0.95

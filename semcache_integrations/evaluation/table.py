@@ -21,6 +21,7 @@ _NO_SEPARATOR = "\uffff"
 _HEADER_WITHIN = 30
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*"')
+_CODE_FENCE = re.compile(r"```\w*([\r\n].*[\r\n])```", re.S)
 _BETWEEN_RECORDS = re.compile(r"[\s,\[\]]*")
 
 
@@ -51,6 +52,8 @@ class Table:
     path: Path
     columns: dict[str, str]
     """The heading that was found for each role."""
+    headings: list[str]
+    """All that the file has."""
     rows: list[Row]
     delimited: bool
 
@@ -73,6 +76,8 @@ def read_table(
     path = Path(file)
     wanted = _as_chosen(wanted, chosen or {})
     text = _text(path)
+    if fenced := _CODE_FENCE.fullmatch(text.rstrip()):
+        text = fenced[1]
     if not text.strip():
         raise FileError(f"{path} is empty.")
     is_json = path.suffix.lower() in _JSON_SUFFIXES or _JSON_START.match(text)
@@ -141,8 +146,9 @@ def _locate(
             places[column.role] = found[0]
         elif column.required:
             listed = ", ".join(repr(heading[:40]) for heading in headings[:20])
-            advice = f"Head it {' or '.join(map(repr, column.names[:3]))}, or use {column.flag}."
-            raise _at(path, line, f"no {column.role} column is among {listed}. {advice}")
+            names = " or ".join(map(repr, column.names[:3]))
+            advice = f"Give it a heading such as {names}, or name it with {column.flag}."
+            raise _at(path, line, f"the column {column.role!r} is not among {listed}. {advice}")
     return places
 
 
@@ -163,7 +169,8 @@ def _read_delimited(path: Path, text: str, wanted: Sequence[Column]) -> Table:
         # Files that were joined end to end repeat their header.
         if [cell.strip("\ufeff ") for cell in cells] != headings:
             rows.append(row)
-    return Table(path, {role: headings[at] for role, at in places.items()}, rows, delimited=True)
+    found = {role: headings[at] for role, at in places.items()}
+    return Table(path, found, headings, rows, delimited=True)
 
 
 def _header(lines: Sequence[str], wanted: Sequence[Column]) -> tuple[int, str, list[str]]:
@@ -230,7 +237,7 @@ def _read_json(path: Path, text: str, wanted: Sequence[Column]) -> Table:
                 raise _at(path, line, f"{key!r} holds a list or an object, where text belongs.")
         values = {role: record.get(key) for role, key in found.items()}
         rows.append(Row(line, {role: "" if v is None else str(v) for role, v in values.items()}))
-    return Table(path, found, rows, delimited=False)
+    return Table(path, found, keys, rows, delimited=False)
 
 
 def _objects(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:

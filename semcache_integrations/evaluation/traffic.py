@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -54,10 +55,10 @@ TrafficSource = PathArgument | Iterable[str | Call]
 
 def read_traffic(
     source: TrafficSource, columns: Mapping[str, str] | None = None
-) -> tuple[list[Call], dict[str, str]]:
-    """Return the calls in the source's order, and the heading that each role was read from."""
+) -> tuple[list[Call], dict[str, str], list[str]]:
+    """Return the calls as listed, the heading of each role, and the headings that went unread."""
     if not isinstance(source, str | PathLike):
-        return _given(source), {}
+        return _given(source), {}, []
     table = read_table(source, TRAFFIC_COLUMNS, columns)
     calls = [
         Call(
@@ -75,7 +76,8 @@ def read_traffic(
         )
         for row, timestamp in zip(table.rows, _timestamps(table), strict=True)
     ]
-    return calls, table.columns
+    unread = [name for name in table.headings if name and name not in table.columns.values()]
+    return calls, table.columns, unread
 
 
 def _given(source: Iterable[str | Call]) -> list[Call]:
@@ -87,9 +89,14 @@ def _given(source: Iterable[str | Call]) -> list[Call]:
     return calls
 
 
+def as_typed_alike(name: str) -> str:
+    """A name without its letter case, its width or a final full stop."""
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+
+
 def _label(row: Row) -> str:
     # Data frames write the label 7 as 7.0 once its column has a gap.
-    return re.sub(r"^(\d+)\.0$", r"\1", row.word("label").casefold())
+    return re.sub(r"^(\d+)\.0$", r"\1", as_typed_alike(row.word("label")))
 
 
 def _number(table: Table, row: Row, role: str) -> float | None:

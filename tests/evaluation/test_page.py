@@ -57,6 +57,12 @@ def test_the_riskiest_pairs_come_first():
     assert re.findall(r"<mark>q(\d)", page) == list("012345")
 
 
+def test_many_matches_do_not_crowd_out_the_near_misses():
+    page = render(STATS, [*(sample(f"q{n}") for n in range(300)), sample("x", outcome="near_miss")])
+    assert "101 of 301 sampled" in page
+    assert "Near miss" in page
+
+
 def test_the_measured_wrong_hit_rate_comes_with_its_interval():
     page = render(replace(STATS, wrong_hit_rate=ErrorRate(0.02, 0.005, 0.051, 200)), [])
     assert re.search(r"2\.00%.*0\.50% to 5\.10%, from 200 judged", page)

@@ -52,6 +52,12 @@ def test_a_log_that_is_unlike_live_traffic_is_called_out():
     assert "--shuffle" not in " ".join(replay(calls, shuffle=True).notes)
 
 
+def test_tenants_that_look_alike_stay_apart_and_are_named():
+    result = replay([Call(RESET, tenant="Acme"), Call(RESET, tenant="acme")])
+    assert result.hit_rate == 0
+    assert "'Acme' and 'acme'" in result.notes[-1]
+
+
 def test_savings_follow_from_the_prices_and_the_logs_own_rate():
     cheap = Call(RESET, model="m", input_tokens=1000, output_tokens=100)
     calls = [replace(cheap, timestamp=n * HOUR) for n in range(4)]

@@ -28,6 +28,7 @@ def read(tmp_path):
         '\ufeffquestion,label\r\n"Café, or tea?",drinks\r\nWhy?,other',
         'question,label\r"Café, or tea?",drinks\rWhy?,other\r',
         "Question ;LABEL\nCafé, or tea?;drinks\n;\n  \nWhy?;other\n;\n",
+        "```csv\ntext;label\nCafé, or tea?;drinks\nWhy?;other\n```\n",
         "sep=;\ntext;label\nCafé, or tea?;drinks\nWhy?;other\n",
         "id\tlabel\tprompt\t\n1\tdrinks\tCafé, or tea?\t\n2\tother\tWhy?\t\n",
         '"text"\t"label"\n"Café, or tea?"\t"drinks"\n"Why?"\t"other"\n',
@@ -69,7 +70,10 @@ def test_a_text_longer_than_the_csv_modules_limit_is_read(read):
     [
         ("", "is empty"),
         ("text,label\n", "no rows"),
-        ("name,kind\nx,y\n", "line 1: no question column is among 'name', 'kind'.*--question-col"),
+        (
+            "name,kind\nx,y\n",
+            "line 1: the column 'question' is not among 'name', 'kind'.*--question-col",
+        ),
         ("text,prompt\nx,y\n", "line 1: 'text' and 'prompt' could each be"),
         ('text,label\n"two\nlines",a\nTea, or not,b\n', "line 4: the header has 2 .* has 3"),
         ("text,label\nx,a\ny\n", "line 3: the header has 2 .* has 1"),
