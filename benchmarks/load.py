@@ -51,13 +51,16 @@ class Ledger:
     die holding: each cell has one writer."""
 
     def __init__(self, context):
-        self.version = context.RawArray("q", len(TOPICS))
-        """Of each topic's document."""
+        self.edits = context.RawArray("q", len(TOPICS))
+        self.edits_of_all = context.RawValue("q")
         self.settled = context.RawArray("q", len(TOPICS))
         """The newest version whose invalidation has returned. An older answer is stale."""
         self.ready = context.RawArray("b", WORKERS)
         self.stop = context.RawValue("b")
         self._counts = context.RawArray("q", WORKERS * len(COUNTS))
+
+    def version(self, topic):
+        return self.edits[topic] + self.edits_of_all.value
 
     def count(self, worker, name, amount=1):
         self._counts[worker * len(COUNTS) + COUNTS.index(name)] += amount
@@ -83,7 +86,7 @@ def work(worker, seed, url, ledger, lifetime):
             if ledger.stop.value or time.monotonic() > deadline or not parent.is_alive():
                 break
             if rng.random() < EDIT_SHARE:
-                ledger.version[rng.choice(own_topics)] += 1
+                ledger.edits[rng.choice(own_topics)] += 1
             for topic in own_topics:
                 settle(cache, worker, topic, ledger)
             ask(cache, worker, rng, ledger)
@@ -91,7 +94,7 @@ def work(worker, seed, url, ledger, lifetime):
 
 def settle(cache, worker, topic, ledger):
     """Invalidate an edited document. With the server away this raises, and an app tries again."""
-    version = ledger.version[topic]
+    version = ledger.version(topic)
     if ledger.settled[topic] < version:
         try:
             cache.invalidate(sources=[f"doc-{topic}"])
@@ -109,7 +112,7 @@ def ask(cache, worker, rng, ledger):
     visitor = f"v{rng.getrandbits(48)}" if rng.random() < ONE_OFF_SHARE else None
 
     def model():
-        answer = f"For {tenant} see document {topic} version {ledger.version[topic]}"
+        answer = f"For {tenant} see document {topic} version {ledger.version(topic)}"
         time.sleep(MODEL_SECONDS)  # An edit may land here, while the answer is in the making.
         return answer
 
@@ -173,7 +176,8 @@ def inflict_faults(server, fleet, pause):
     fleet.replace(0)
     fleet.wait_until_ready()
     server.admin.save()
-    time.sleep(pause)  # What is invalidated from here on is still in the snapshot.
+    fleet.ledger.edits_of_all.value += 1  # Every answer in the snapshot is now out of date.
+    time.sleep(pause)
     server.kill()
     time.sleep(0.5)
     server.start()

@@ -205,7 +205,7 @@ def test_stamps_are_bounded_and_a_dropped_one_still_refuses(server, store):
 
 def test_the_log_is_bounded_and_says_when_it_has_a_gap(server, store):
     log, before = "semcache:{semcache}:log", ticket(store)
-    # Padding it by hand takes a hundredth of the time.
+    # Writing 50,000 entries would take too long.
     server.admin.eval(
         "for n = 1, 50000 do redis.call('XADD', KEYS[1], ARGV[1] .. n, 'change', '') end",
         *(1, log, f"{before.sequence + 1}-"),

@@ -30,10 +30,6 @@ _SCRIPT = "".join(
 _PASSING = ("BUSY", "MISCONF", "NOREPLICAS", "REPLICA")
 
 
-class UnavailableError(StoreError):
-    """The server is down, hung, loading or failing over. It may be back without anyone's help."""
-
-
 class Server:
     def __init__(self, address: Address) -> None:
         self._address = address
@@ -50,14 +46,21 @@ class Server:
         )
         self._script = redis.Redis(connection_pool=self._pool).register_script(_SCRIPT)
 
-    def run(self, operation: str, *arguments: Argument, key: str | None = None) -> Any:
-        """One round trip. `key` names one more Redis key for the operation."""
+    def run(
+        self, operation: str, *arguments: Argument, key: str | None = None, if_up: bool = False
+    ) -> Any:
+        """One round trip. `key` names one more Redis key for the operation.
+
+        With `if_up`, a fault that may pass by itself gives None instead of an error.
+        """
         keys = self._keys if key is None else [*self._keys, self._address.key(key).encode()]
         try:
             sequence, reply = self._script(
                 keys, (operation, FORMAT_VERSION, self._seen, *arguments)
             )
         except redis.RedisError as error:
+            if if_up and _may_pass(error):
+                return None
             failure = self._explain(error)
         else:
             self._seen = max(self._seen, sequence)
@@ -70,19 +73,25 @@ class Server:
 
     def _explain(self, error: redis.RedisError) -> StoreError:
         cause = self._address.redact(str(error)).partition(" script: ")[0].rstrip(".")
-        message = f"Redis at {self._address.label}: {cause}."
-        if isinstance(error, redis.AuthenticationError) or "unauthenticated" in cause:
-            return StoreError(f"{message} Check the user and password in the URL.")
-        if isinstance(error.__context__, ssl.SSLCertVerificationError):
-            return StoreError(
-                f"{message} Name its authority's certificate with ?ssl_ca_certs=PATH."
-            )
-        if isinstance(error, redis.exceptions.MovedError):
-            return StoreError(f"{message} This is a cluster. Point the URL at the node named here.")
-        if "'maxmemory'" in cause:
-            return StoreError(f"{message} Lower max_entries, or raise the server's maxmemory.")
-        if isinstance(error, redis.ConnectionError | redis.TimeoutError) or any(
-            word in cause for word in _PASSING
-        ):
-            return UnavailableError(message)
-        return StoreError(message)
+        return StoreError(f"Redis at {self._address.label}: {cause}. {_advice(error)}".rstrip())
+
+
+def _advice(error: redis.RedisError) -> str:
+    if isinstance(error, redis.AuthenticationError) or "unauthenticated" in str(error):
+        return "Check the user and password in the URL."
+    if isinstance(error.__context__, ssl.SSLCertVerificationError):
+        return "Check the host name, or trust the certificate's issuer with ?ssl_ca_certs=PATH."
+    if isinstance(error, redis.exceptions.MovedError):
+        return "This is a cluster. Point the URL at the node named here."
+    if "'maxmemory'" in str(error):
+        return "Lower max_entries, or raise the server's maxmemory."
+    return ""
+
+
+def _may_pass(error: redis.RedisError) -> bool:
+    """Whether the server is down, hung, loading or failing over, and not turning us away."""
+    if isinstance(error, redis.ConnectionError | redis.TimeoutError):
+        return not _advice(error)
+    return isinstance(error, redis.exceptions.ClusterDownError) or any(
+        word in str(error) for word in _PASSING
+    )

@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -12,7 +11,7 @@ from ...ticket import Ticket
 from ..base import ALIAS_LIMIT, CULL_LIMIT, Change, Culled, Draft, Reading, Totals
 from ..codec import decode, decode_vector, encode, encode_vector
 from .address import parse_address
-from .server import Argument, Server, UnavailableError
+from .server import Argument, Server
 
 T = TypeVar("T")
 
@@ -34,11 +33,7 @@ class RedisStore:
         self._server = Server(address)
         self._run = self._server.run
         self._last = Reading(Ticket("", 0), frozenset())
-        if create:
-            with suppress(UnavailableError):
-                self._run("open")
-        else:
-            self._run("find")
+        self._run("open" if create else "find", if_up=create)
 
     def __repr__(self) -> str:
         return f"RedisStore({self._label!r})"
