@@ -1,0 +1,154 @@
+"""Lookup times beside mneme-cache, GPTCache and LangChain's SQLiteCache, in one run.
+
+python -m benchmarks.speed banking77/train.csv banking77/test.csv xquad.en.json
+"""
+
+import argparse
+import atexit
+import logging
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import nullcontext
+from pathlib import Path
+
+import numpy as np
+from langchain_community.cache import SQLiteCache
+from langchain_openai import ChatOpenAI
+
+from benchmarks import datasets
+from benchmarks.peers import ANSWER, MODEL, GPTCache, Mneme, Ours, encoder
+from benchmarks.timing import header, one_core_busy, ratio, row, spread, timed
+from semcache_integrations.langchain import LangChainCache
+from semcache_integrations.scope import scoped
+from tests.provider_server import ProviderServer
+
+ENTRIES = 10_000
+BLOCK = 25
+"""The caches take turns in blocks: often enough to share any noise, yet each with warm CPU caches."""
+
+OUR_START = """
+import sys
+from semcache_integrations import SemanticCache
+layers = []
+cache = SemanticCache(on_event=lambda event: layers.append(event.layer))
+for question in ("How do I reset my password?", "What are the steps to reset my password?"):
+    cache.get_or_compute(question, lambda: "Answer.")
+cache.warm_up()
+assert cache.stats().errors == {} and "torch" not in sys.modules
+"""
+THEIR_START = f"""
+from sentence_transformers import SentenceTransformer
+SentenceTransformer("{MODEL}", local_files_only=True).encode("How do I reset my password?")
+"""
+
+
+def in_turns(asks, questions):
+    """Return, for each function, the seconds and the outcome of each question."""
+    results = [[] for _ in asks]
+    for start in range(0, len(questions), BLOCK):
+        for ask, own in zip(asks, results, strict=True):
+            own += [timed(ask, question) for question in questions[start : start + BLOCK]]
+    return results
+
+
+def compare(name, ours, peer_name, peer, questions, outcomes=None):
+    """Count only the questions on which both did what the row is about."""
+    pairs = [
+        (mine, theirs)
+        for (mine, did), (theirs, they_did) in zip(*in_turns([ours, peer], questions), strict=True)
+        if outcomes in (None, (did, they_did))
+    ]
+    mine, theirs = zip(*pairs, strict=True)
+    row(name, len(pairs), spread(mine), peer_name, spread(theirs), ratio(mine, theirs))
+
+
+def fill(folder, questions):
+    ours, mneme = Ours(folder / "ours.db"), Mneme(folder / "mneme.db")
+    gptcache = GPTCache(folder / "gptcache")
+    stored = []
+    with ours.cache.refresh():
+        while len(stored) < ENTRIES:
+            if ours.ask(question := questions.pop()) == "refresh":
+                stored.append(question)
+    vectors = list(encoder().encode(stored, normalize_embeddings=True))
+    mneme.fill(stored, vectors)
+    gptcache.fill(stored, vectors)
+    return ours, mneme, gptcache, stored
+
+
+def through_langchain(folder, ours, questions):
+    """Return two models that hold `questions`, and whose server has gone: a miss would raise."""
+    peer = SQLiteCache(str(folder / "langchain.db"))
+    with ProviderServer(lambda body: ANSWER) as server:
+        options = {"model": "m", "base_url": f"{server.url}/v1", "api_key": "-", "max_retries": 0}
+        models = [ChatOpenAI(cache=each, **options) for each in (LangChainCache(ours.cache), peer)]
+        for question in questions:
+            with ours.cache.refresh():
+                models[0].invoke(question)
+            models[1].invoke(question)
+    return models
+
+
+def start_times():
+    def run(program):
+        subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
+
+    runs = [[timed(run, program)[0] for program in (OUR_START, THEIR_START)] for _ in range(5)]
+    mine, theirs = zip(*runs, strict=True)
+    row("start", 5, spread(mine), "sentence-transformers", spread(theirs), ratio(mine, theirs))
+
+
+def replay(folder, questions):
+    asks = [Ours(folder / "replay-ours.db").ask, Mneme(folder / "replay-mneme.db").ask]
+    mine, theirs = (np.sum([seconds for seconds, _ in own]) for own in in_turns(asks, questions))
+    row(
+        "replay, in all",
+        len(questions),
+        f"{mine:.1f} s",
+        "mneme",
+        f"{theirs:.1f} s",
+        ratio(mine, theirs),
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("train", "test", "unrelated"):
+        parser.add_argument(name)
+    parser.add_argument("--no-replay", action="store_true")
+    args = parser.parse_args()
+    logging.getLogger("semcache_integrations").setLevel(logging.ERROR)
+    root = Path(tempfile.mkdtemp())
+    # Registered first, so that it runs after GPTCache has saved its index at exit.
+    atexit.register(shutil.rmtree, root)
+
+    train = datasets.banking77(args.train)
+    traffic = [each.text for each in datasets.replay_order(train)]
+    near = [each.text for each in datasets.replay_order(train + datasets.banking77(args.test))]
+    far = [each.text for each in datasets.replay_order(datasets.xquad(args.unrelated))]
+    ours, mneme, gptcache, stored = fill(root, near)
+    repeats = random.Random(0).choices(stored, k=5000)
+    models = through_langchain(root, ours, stored[:500])
+
+    for half, (state, load) in enumerate({"idle": nullcontext, "busy": one_core_busy}.items()):
+        header(state, "n", "ours, median / p99 ms", "peer", "median / p99 ms", "ratio")
+        with load():
+            compare("exact hit", ours.ask, "mneme", mneme.ask, repeats, ("exact", "exact"))
+            invoke, peer_invoke = (model.invoke for model in models)
+            compare("exact hit in LangChain", invoke, "SQLiteCache", peer_invoke, stored[:500] * 2)
+            missed = ("no_candidate", "miss")
+            compare("miss and write", ours.ask, "mneme", mneme.ask, far[half::2], missed)
+            hit = ("semantic", "semantic")
+            compare("semantic hit", ours.ask, "GPTCache", gptcache.ask, near[half::2], hit)
+            start_times()
+            if not args.no_replay:
+                (root / state).mkdir()
+                replay(root / state, traffic)
+
+
+if __name__ == "__main__":
+    with scoped(user="benchmark"):
+        main()
