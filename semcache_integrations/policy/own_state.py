@@ -1,124 +1,144 @@
-"""Questions whose answer is a fact about the asker."""
+"""Questions whose answer is a fact about the asker.
+
+This rule leans towards skipping, since a miss here shows one person's affairs to another, and a
+user scope turns it off.
+"""
 
 from .wording import Wording, phrases
 
+_FIGURE = (
+    "(?:score|rating|interest(?: rate)?|apr|point|reward|limit|salary|income|benefit|gpa|location"
+    "|coordinate|expir\\w{1,5} date)s?"
+)
 # Things of which a service keeps a record for each person.
 _RECORD = (
-    "(?:balance|account|order|package|parcel|shipment|deliver(?:y|ie)|refund|purchase|transaction"
-    "|payment|transfer|deposit|withdrawal|bill|invoice|subscription|membership|plan|insurance"
-    "|coverage|benefit|claim|deductible|premium|loan|mortgage|card|mastercard|amex|limit|score"
-    "|rating|interest|apr|point|reward|mile|credit|saving|checking|fund|money|portfolio|salary|income"
-    "|paycheck|payday|wage|earning|tax|taxe|spending|expense|usage|quota|application|ticket"
-    "|reservation|booking|flight|appointment|meeting|calendar|schedule|agenda|shift|reminder|cart"
-    "|(?:shopping|grocery|do|todo|wish) list|task|inbox|grade|gpa|transcript|prescription|vacation"
-    "|pto|(?:days?|time) off|sick day|location|coordinate)s?"
+    f"(?:{_FIGURE}|(?:balance|account|order|package|parcel|shipment|deliver(?:y|ie)|refund|purchase"
+    "|transaction|payment|transfer|deposit|withdrawal|bill|invoice|subscription|membership|plan"
+    "|insurance|coverage|claim|deductible|premium|loan|mortgage|rent|card|mastercard|amex|mile"
+    "|credit|saving|checking|fund|money|portfolio|paycheck|payday|wage|earning|tax|taxe|spending"
+    "|expense|usage|quota|application|ticket|reservation|booking|flight|appointment|meeting"
+    "|calendar|schedule|agenda|shift|reminder|cart|(?:shopping|grocery|do|todo|wish) list|task"
+    "|inbox|grade|transcript|prescription|vacation|pto|(?:days?|time) off|sick day|tank|tire|tyre"
+    "|fuel)s?)"
+)
+# Those that are somebody's own even when no owner is named.
+_OWN_RECORD = (
+    "(?:credit (?:card )?(?:limit|score|rating)|(?:available|remaining|outstanding|account) balance"
+    "|(?:minimum|min) (?:_ )?payment|spending limit|interest rates?|apr|pay ?(?:day|check)s?|pto"
+    "|(?:reward|loyalty)s? (?:points|balance)|(?:insurance|health) (?:benefits?|plan)|reminders?"
+    "|(?:shopping|grocery|to do|todo) list|(?:tire|tyre) pressure|(?:fuel|gas|battery) level"
+    "|(?:gas|fuel) tank|(?:me|the|all|any|recent|last|what) (?:_ )?transactions(?! isolation)"
+    "|(?:electric|electricity|water|gas|phone|cable|internet|utility|power|pay|paying)"
+    " (?:_ )?bills?"
+    "|bills? (?:_ ){0,5}how much|(?:how much is the|minimum|least) (?:_ ){0,6}bill"
+    "|(?:all|the|recent|what|which) (?:_ )?purchases"
+    "|due date|the (?:tire|tyre)s|there (?:is )?an? reservation|(?:on|in) the (?:calendar|tank))"
 )
 _STATUS = (
     "(?:status|balance|due|left|remaining|pending|overdue|approved|denied|rejected|declined|shipped"
     "|delivered|arrived?|processed|confirmed|expires?|expired|expiration|scheduled|ready|delayed)"
 )
-_READING = (
-    "(?:level|pressure|mileage|how (?:much|many|low|high|full|empty)|enough|low on|amount of)"
-)
-_DEBT = "(?:bills?|rent|tax|taxes|card|mastercard|loan|mortgage|insurance)"
-_GAUGE = "(?:(?:tire|tyre) pressure|(?:fuel|gas|battery) level)"
 _HAVE = "(?:do|did|will) i (?:still |currently |already )?have(?! (?:to|the (?:right|option)) )"
 _PERMITTED = "(?:able|allowed|supposed|required|permitted)"
+_INQUIRE = "(?:check|track|find|show|list|read|repeat|locate|look up|confirm|know|see|view|hear)"
 
 # These ask for the asker's state, whatever else the message says.
 _LOOKUP = phrases(
     "(?:what|where|when|who|which|how|how (?:much|many|long|high|low|old|big|far|full))"
-    " (?:is|are|was|were) (?:in |on |left (?:in|on) )?my(?! (?:_ ){0,2}(?:option|right|choice)s? )"
+    " (?:is|are|was|were) (?:in |on |left (?:in|on) )?my"
+    "(?! (?:_ ){0,2}(?:option|right|choice)s? )"
     "(?! (?:_ ){1,3}(?:calculated|determined|stored|protected|used) )",
     "(?:what|which|how (?:much|many)) (?:_ ){1,3}(?:is|are|was|were) (?:left )?(?:in|on) my",
     "(?:what|which) (?:time|day|date|month|year|level) ~ my",
     "(?:what|where|when|who|how (?:much|many|long)) my (?:_ ){1,4}(?:is|are|was|were|will)",
-    "^my (?:_ ){1,3}is (?:what|where|when|how much)|when (?:is|does|do|did|will|was|are|would) my",
+    "when (?:is|does|do|did|will|was|are|would) my",
     "(?:tell|show|give|read|send|get) me (?:(?!how |why )_ ){0,3}my",
     "(?:status|balance|update|progress|eta|tracking) (?:of|on|for|in) (?:_ )?(?:my|our)",
     f"^(?:is|are|has|have|did|was|were|will) (?:not )?my ~ {_STATUS}|(?:has|have) my ~ been",
     "(?:what|where) (?:is|are) our (?:_ )?(?:balance|order|invoice|bill|usage|shipment)s?",
-    f"(?:how (?:much|many)|what|which) ~ (?:{_HAVE}|have i|did i(?! do ))",
+    "how (?:much|many) ~ (?:are|have) we (?:using|used)",
+    f"(?:how (?:much|many)|what|which) ~ (?:{_HAVE}|have i|did i(?! (?:do|miss) ))",
     f"(?:how (?:much|many)|what|which) ~ (?:am i|i am)(?! (?:doing|missing|{_PERMITTED}) )",
-    "(?:how (?:much|many)|what|which|(?:number|amount) of|total) ~ i (?:still |currently )?(?:have(?! to )|had|earn|used|spend)",
-    f"(?:when|where|who) (?:did|was|am) i(?! {_PERMITTED} )|(?:where|who) (?:_ ){{0,3}}i am(?: $| at| on)",
-    "(?:when|day|date|time) (?:_ )?i (?:_ ){0,4}(?:last|paid)|i (?:still )?owe",
+    "(?:how (?:much|many)|what|which|(?:number|amount) of|total) ~ i (?:still |currently )?"
+    "(?:have(?! to )|had|earn|used|spend)",
+    "how much ~ (?:do|did|will) i (?:earn|make|spend|pay|get paid|weigh)|i (?:still )?owe",
+    f"(?:when|where|who) (?:did|was|am) i(?! {_PERMITTED} )",
+    "(?:where|who) (?:_ ){0,3}i am(?: $| at| on)",
+    "(?:when|day|date|time) (?:_ )?i (?:_ ){0,4}(?:last|paid)",
     "why (?:was|am|have) i (?:_ ){0,2}(?:charged|billed|denied|banned|suspended)",
-    "how much ~ (?:do|did|will) i (?:earn|make|spend|pay|get paid|weigh)",
-    "(?:know|remember) about me|on file for (?:me|us)|how (?:much|many) ~ (?:are|have) we (?:using|used)",
-    "(?:call|address) me(?: by)? $",
-    "names? (?:_ ){0,5}(?:for|call|to|with) me|(?:know|call|think of) me as|you call me|refer to me",
-    "^(?:what|how|do|did|say|tell|can) (?:_ ){0,6}my (?:_ )?name|i (?:am|be) (?:called|referred)",
-    r"(?:where is|status (?:of|for)|track) (?:the )?(?:order|ticket|package|claim) (?:_ )?\w{0,4}\d_",
+    "(?:know|remember) about me|on file for (?:me|us)",
+    "(?:call|address|addressing|refer to) me(?: as| by)? $|you (?:_ )?(?:call|refer to) me",
+    "(?:know|call|think of) me (?:as|by)|names? (?:_ ){0,5}(?:for|call|to|with) me|i (?:am|be)"
+    " called",
+    r"(?:where is|status (?:of|for)|track) (?:the )?(?:order|ticket|package|claim) \w{0,4}\d_",
     "(?:wo|was|wie hoch|wann) (?:ist|sind|kommt) meine?|meine?n? kontostand",
     "(?:d[oó]nde|cu[aá]l|cu[aá]ndo) (?:es|est[aá]n?|llega) mis?|(?:mi|meu|mio) saldo",
     "(?:où|quel|quelle) (?:en )?est (?:mon|ma)|mon solde",
 )
 _UNSPACED = ("我的余额", "我的订单", "我的账户", "我的快递", "私の残高", "私の注文")
 
-# "How do I find out when my rent is due?" wants the date. "How do I check my balance?" may not.
+# "How do I find out when my rent is due?" is put as a how-to, and wants the date.
 _FINDING_OUT = phrases(
     "(?:find|find out|figure out|know|tell|check|see|learn|locate|look for|look up)"
-    f" (?:when|what|how much|where) my (?:_ ){{0,3}}{_RECORD}",
-    f"(?:find out|figure out|finding out|know|look up) (?:about )?my (?:_ ){{0,3}}{_RECORD}",
-    f"(?:find|finding|get|see|check) my (?:current (?:_ )?{_RECORD}|location)(?: $| is| right)",
+    f" (?:when|what|how much|where|if|whether) (?:my (?:_ ){{0,3}}{_RECORD}|i am)",
+    f"(?:find out|figure out|know|look up) (?:_ ){{0,3}}my (?:_ ){{0,3}}{_RECORD}",
+    f"(?:find|finding|locate|get|see|view|look at) (?:_ ){{0,2}}my (?:_ ){{0,2}}{_FIGURE}",
+    f"{_FIGURE} (?:for|on|of) my",
 )
-# These do so unless the message asks for advice.
+
+# These ask for it unless the message wants advice.
 _MENTION = phrases(
-    f"my (?:_ ){{0,4}}(?:{_RECORD}|{_STATUS})|my (?:last|next)|my _ (?:was )?last",
-    f"(?:{_STATUS}|{_READING}|credit limit|(?:interest|rewards?) _|apr|limit|points|last) (?:_ ){{0,7}}my",
-    f"my ~ {_READING}|(?:air|fuel|gas|oil|charge|space) (?:_ ){{0,2}}in (?:my|the tank)",
-    f"{_RECORD} (?:that |which )?(?:i|i have|i am) (?:\\w{{2,12}}ed|made|sent|have|put|got|on|in)",
-    f"{_RECORD} (?:_ ){{0,3}}(?:for|to) me $|i have (?:an?|any|how many|enough) ~ {_RECORD}",
+    f"my (?:_ ){{0,4}}(?:{_RECORD}|{_STATUS})|my (?:last|next|(?:_ )?name|_ (?:was )?last)",
+    f"(?:{_STATUS}|{_FIGURE}|level|pressure|mileage|enough|amount|last) (?:_ ){{0,7}}my",
+    "^(?:what|when|where|how (?:much|many|long|low|high|far|soon))"
+    " (?:(?!(?:should|can|could|for|best|causes|makes) )_ ){0,9}my"
+    "(?! (?:_ ){0,2}(?:option|right|choice)s? )",
+    f"(?:{_INQUIRE}|measure) (?:_ )?my|on my list|summari[sz]e my (?:email|message)s",
+    "^(?:is|are|has|have|did|was|were) my|^(?:did|has|have) (?:_ ){1,4}my",
+    "do my _ (?:have|need|look|seem)",
+    f"{_RECORD} (?:_ ){{0,4}}(?:(?<!can )(?<!should )i|(?:for|to) me $|me on)",
+    f"i (?:(?!about |an? )_ ){{0,6}}(?!(?:order|plan|point) (?:to|of) ){_RECORD}",
+    "i have (?:an? |any )?(?:_ )?(?:reservation|table|meeting|appointment|booking)s? (?:at|for"
+    "|with)",
     f"{_HAVE}|^(?:have|did|was) i(?! {_PERMITTED} )|(?:if|whether) i have(?! to )",
-    "^am i (?:\\w{2,12}ed|low|over|due|free|busy|on|in|out|eligible)(?<!allowed)(?<!required)",
-    "^(?:is|are|has|have|did|was|were) my|^(?:did|has|have) (?:_ ){1,4}my|do my _ (?:have|need|look|seem)",
-    "(?:check|track|find|show|list|read|repeat|locate|look up|confirm|measure|know|see|view|hear) (?:_ )?my",
-    "last time (?:i|my)|(?:been|long) since (?:i|my)|i last|i (?:have )?(?:spent|been spending)",
-    "i (?:_ ){0,3}(?:wanted|want|trying|need|supposed|asked you) to remember|where (?:are we|we are)",
-    f"(?:when|what|how|least|minimum|will) (?:_ ){{0,6}}i (?:_ ){{0,3}}(?:pay|earn) ~ {_DEBT}",
-    "i (?:have )?(?:applied|filed|sent in|submitted|requested|ordered|placed)|what i have to do",
-    "(?:it|that) (?:has )?been (?:approved|processed|shipped|delivered)|(?:locate|pinpoint) my",
-    "how (?:much|many) (?:_ ){1,2}(?:is|are) (?:left|remaining) $|(?:of|on) my (?:_ ){0,3}(?:have|did) i",
-    "the last _ i|(?:look|find|check|show|locate) me (?:_ )?on (?:the|a) map",
-    f"^(?:(?:my|account|the) )?(?:balance|credit limit|credit score|{_GAUGE}) $",
-    # With "the", a person's own record needs no "my".
-    f"(?:{_STATUS}|update) (?:date )?(?:of|on|for) (?:the|that|this) ~ {_RECORD}",
-    f"(?:the|that|this) (?:_ ){{0,2}}{_RECORD} ~ {_STATUS}|{_RECORD} (?:status|due|balance)",
-    "(?:next|last) (?:payday|paycheck|pay check)|(?:recent|last|pending|the|all|what) (?:_ )?(?:transactions|purchases)(?! isolation)",
-    "(?:recent|last|latest) (?:_ )?(?:transaction|order|purchase|payment|charge)s?",
-    "the (?:_ ){0,2}(?:apr|credit limit|interest rate|minimum (?:_ )?payment|spending limit)",
-    f"(?:the|my|check|measure) (?:_ )?{_GAUGE}|(?:fuel|gas|battery|storage) (?:left|i have)",
-    "(?:my|is the|in the) (?:fuel|gas) tank|there enough (?:fuel|gas)|(?:in|of) my (?:tire|tyre)s",
-    "i (?:am )?(?:run|running) (?:out of|low on)|^(?:do|are) the _ (?:need|look|seem)",
-    f"(?:when|what|how much) is the (?:_ ){{0,2}}{_DEBT}(?: $| due)|when is (?:_ ){{1,2}}due",
-    "(?:vacation|pto|holiday|sick|leave) ~ (?:left|available|remaining|used|i (?:can use|have|asked))",
-    "(?:show|list|see|view) ~ (?:transaction|purchase|reminder)s?|is there an? (?:reminder|reservation)",
-    "(?:available|remaining|outstanding) balance|paydays?|when is (?:the|that) (?:_ )?meeting",
-    "(?:when|how much|what) (?:_ ){0,4}i (?:_ )?(?:get|make|earn)(?: $| (?:in|per|a|each|my|from))",
-    f"{_RECORD} ~ i (?:get|have(?! to ))(?: $| for| from| at| with)|summari[sz]e my (?:email|message)s",
-    "(?:the|my) (?:_ )?(?:shopping|to do|todo|reminder) list|on my list|^(?:track|show) (?:_ )?(?:package|order|list)",
-    "how much (?:_ ){0,8}bills?|bills? ~ how much|^(?:(?:so|when) )?(?:when|last time) (?:_ ){0,3}car",
+    r"^am i (?:\w{2,12}ed|low|over|due|free|busy|on|in|out|eligible)",
+    "last (?:time|_) (?:i|my)|(?:been|long) since (?:i|my)|i last",
+    "i (?:have )?(?:spent|applied|filed|submitted|requested|ordered|placed|been spending)",
+    "(?:when|how much|what) ~ i (?:_ )?(?:get|make|earn|pay)(?: $| (?:in|per|a|each|my|from))",
+    "i (?:_ ){0,3}(?:wanted|want|trying|need|supposed|asked you) to remember",
+    "what (?:_ ){0,2}i (?:have|need) to (?:do|buy)(?: $| on| at)",
+    "i (?:am )?(?:run|running) (?:out of|low on)|(?:fuel|gas|battery) (?:is )?(?:left|i have)",
+    "there enough (?:fuel|gas)|where (?:are we|we are)|me (?:_ )?on (?:the|a) map",
     "(?:what|which) (?:street|city|town|place) is this|(?:coordinates|location) of this",
-    "(?:minimum|least|cost of) (?:_ ){0,8}bills?|(?:confirm|verify|check) (?:_ ){0,7}reservations?",
-    "(?:on|in|read|me) (?:the )?(?:_ ){0,2}(?:calendar|schedule|(?:to do|todo|shopping|reminder) list)(?: for| $)",
+    _OWN_RECORD,
+    f"(?:{_STATUS}|update) (?:date )?(?:of|on|for) (?:the|that|this) ~ {_RECORD}",
+    f"(?:the|that|this) (?:_ ){{0,2}}{_RECORD} ~ {_STATUS}|{_RECORD} (?:is |are )?{_STATUS}",
+    "(?:it|that) (?:has )?been (?:approved|processed|shipped|delivered)",
+    "(?:recent|last|latest) (?:_ )?(?:transaction|order|purchase|payment|charge)s?",
+    "(?:confirm|verify|check) (?:_ ){0,7}reservations?|when is (?:the|that) (?:_ )?meeting",
+    f"^(?:balance|{_INQUIRE} (?:the )?{_RECORD}) $|on the schedule",
 )
 _ADVICE = phrases(
-    "^(?:can|could|may|must) i(?! (?:get (?:my|the|an?)|have|see|hear|know|afford) )",
-    f"^(?:should i|(?:do|will|would) i (?:need|have to)|am i {_PERMITTED})",
+    "^(?:can|could|may|must) i(?! (?:get (?:my|the)|have|see|hear|know|afford) )",
+    f"^(?:should i|(?:do|will|would) i (?:need|have to)|am i {_PERMITTED}|will i (?:be|lose))",
+    "(?:should|can) i (?:use|choose|pick|bring|include|eat|drink|take|add|create|change|send)",
+    "can i (?:have (?:on|in|per)|transfer|withdraw|deposit|return|buy|hold)",
+    "i (?:have )?(?:lost|forgot|forgotten|misplaced) my|my _ (?:was|is|got|has been) stolen",
+    "does it (?:take|cost) to|(?:fees?|rules?|limits?) appl(?:y|ies)|do i get with",
+    "^(?:why|what (?:affects|causes|determines))(?! (?:_ ){0,6}(?:my|i) )",
+    "^(?:do you (?:offer|support|accept|charge|send)|does (?:the|your) (?:app|site|service))",
+    "an? (?:_ )?(?:credit score|apr|interest rate)|^what are _ _ $",
+    "(?:what|how many) (?:_ ){0,2}do i need (?:for|to(?! (?:pay|do|buy|get) ))",
     "i (?:want|need|would like|am trying|wish) to"
-    " (?!(?:know|see|view|make sure|hear|check|find|confirm|track|look|verify|take|try|get|be) )_",
-    "(?:affect|hurt|harm|damage|improve|raise|increase|decrease|lower|boost|build|protect|change|update"
-    "|reset|set|write|plan|organi[sz]e|manage|reduce)(?:s|ing)? (?:up )?my|set(?:ting)? up",
+    f" (?!(?:{_INQUIRE}|make sure|look|verify|take|try|get|be|pay) )_",
+    "(?:affect|hurt|harm|damage|improve|raise|increase|decrease|lower|boost|build|protect|change"
+    "|update|reset|set|write|plan|organi[sz]e|manage|reduce)(?:s|ing)? (?:up )?(?:my|your|credit)",
+    "set(?:ting)? up|ways|tips|steps|methods|mistakes|strategies|policy|crash|crashes|roll ?over",
     "my (?:_ ){0,2}(?:password|login|credentials|username|code|script|function|program|query)",
-    "crash|crashes|(?:how many|how much) ~ can i (?:have|create|add)",
-    "ways|tips|steps|methods|mistakes|strategies|what is (?:needed|required)",
-    "(?:calculated|determined|stored|encrypted|protected|used) $|my (?:_ )?(?:data|information)",
-    "^how (?:does|do)|(?:on|for) an? (?:_ )?(?:card|loan|mortgage) $|^what (?:_ )?do i need (?:for|to open)",
-    "^(?:explain|solve)|^what is an?|should i (?:use|choose|bring|include|eat)",
+    "my (?:_ )?(?:data|information)|(?:calculated|determined|stored|encrypted|protected) $",
+    "^(?:explain|solve|how (?:does|do))|^what is (?:an?|needed|required)|^what (?:is|are) _ $",
+    "(?:on|for|of) an? (?:_ ){0,2}(?:card|loan|mortgage|account|bike|car) $|(?:improve|build) _ _",
 )
-
-
 _PUZZLE = phrases(r"^(?:if|suppose|say) i (?:have|had|buy) (?:\d+|two|three|four|five|ten)")
 
 

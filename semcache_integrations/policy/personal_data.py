@@ -13,8 +13,9 @@ from .characters import plain
 # Each check costs up to a millisecond. Text with more look-alikes than this is refused unread.
 _MOST_CHECKS = 200
 
-_DOMAIN = re.compile(r"@(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24}+")
-_MAILBOX = re.compile(r"[\w.+%'-]{1,64}+")
+_DOMAIN = re.compile(r"@(?:[\w-]{1,63}+\.){1,8}(?:[A-Za-z]{2,24}|[^\W\d_]{2,24})")
+# Latin letters first: in Chinese, no space parts an address from the words around it.
+_MAILBOX = re.compile(r"[0-9A-Za-zÀ-ɏ_.+%'-]{1,64}|\w{1,64}")
 _URL_LOGIN = re.compile(r"://[^\s/]*+$")
 _NOT_A_DOMAIN = re.compile(r"@\dx\.|\.(?:service|socket|timer|png|jpe?g|svg|js|json|css)$")
 
@@ -23,7 +24,8 @@ _NUMBER = re.compile(r"\d(?:[ ()./-]{0,3}\d){5}", re.ASCII)
 _CHECKSUMMED = {
     module: re.compile(_START + shape + _END, re.ASCII)
     for module, shape in {
-        "luhn": r"(?:(?:2[2-7]|[3-6]\d)\d\d(?:[ .-]{0,2}\d{4}){3}(?:\d{3})?|3\d{3}[ -]?\d{6}[ -]?\d{4,5})",
+        "luhn": r"(?:(?:2[2-7]|[3-6]\d)\d\d(?:[ .-]{0,2}\d{4}){3}(?:\d{3})?"
+        r"|3\d{3}[ -]?\d{6}[ -]?\d{4,5})",
         "br.cpf": r"\d{3}\.\d{3}\.\d{3}-\d\d",
         "cn.ric": r"[1-8]\d{5}(?:19|20)\d{9}[\dX]",
         "es.dni": r"\d{8}-?[A-Z]",
@@ -135,7 +137,7 @@ def _can_be_dialled(number: str) -> bool:
     import phonenumbers
 
     if "+" in number:
-        return phonenumbers.is_possible_number_string(number, None)
+        return phonenumbers.is_possible_number_string(number, "ZZ")  # no default region
     try:
         return len(_digits(number)) >= 10 and any(
             phonenumbers.is_valid_number(phonenumbers.parse(number, region))

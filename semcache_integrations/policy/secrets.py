@@ -21,7 +21,8 @@ _ISSUED = re.compile(
       | \d{8,10}:AA[\w-]{30}                                # Telegram
       | eyJ[\w-]{8,}+\.[\w-]{8}                             # JSON Web Token
       | hooks\.slack\.com/services/T\w{6,12}/B
-      | [A-Z0-9]{2,20}+(?:_[A-Z0-9]{2,20}){0,4}?_KEY\ ?[=:]\ ?["']?(?=[A-Za-z]{0,15}\d)[A-Za-z0-9]{16}
+      | [A-Z0-9]{2,20}+(?:_[A-Z0-9]{2,20}){0,4}?_KEY\ ?[=:]\ ?["']?  # in the environment
+          (?=[A-Za-z]{0,15}\d)[A-Za-z0-9]{16}
       | sig=[\w%+/]{32}                                     # a signed URL
       | PRIVATE\ KEY(?:\ BLOCK)?-
     )""",
@@ -29,8 +30,8 @@ _ISSUED = re.compile(
 )
 _IN_URL = re.compile(r"://[^\s:/@]{0,64}+:([^\s/@]{1,256}+)@")
 _LABEL = re.compile(
-    r"pass(?:w(?:or)?[dt]|phrase|code)|pwd|secret|token|key|bearer|basic|credential|pin|cv[vc]|otp"
-    r"|code|contraseña|mot de passe|密码"
+    r"pass(?:w(?:or)?[dt]|phrase|code)|pwd|secret|token|key|bearer|(?<=: )basic|credential|pin"
+    r"|cv[vc]|otp|code|contraseña|mot de passe|密码"
 )
 _VALUE = re.compile(
     r"""s?["'*`]{0,3}(?:[ _](?:number|code))?(?:\ (?:for|on|of)(?:\ [\w.'-]{1,20}){1,4}?(?=\ is))?
@@ -45,24 +46,27 @@ _PLACEHOLDER = re.compile(
 )
 _CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+(?:[._][A-Za-z]+\d{0,3})+$|https?:")
 _MEASURE = re.compile(
-    r"[\d.,+-]+-?(?:char|digit|bit|byte|letter|word|day|hour|min|$)|(?:sha|aes|base|oauth)-?\d|[a-z]+\d+-[a-z]+$"
+    r"[\d.,+/#-]+(?:char|digit|bit|byte|letter|word|day|hour|min|$)|(?:sha|aes|base|oauth)-?\d"
+    r"|[a-z]+\d+-[a-z]+$"
 )
 # What people say of a password, as against the password itself.
 _DESCRIPTION = re.compile(
     r"(?:.*(?:ed|ing|ble|ive|ful|less|ent|ant|ary|ory|al|ly|en|ure)|(?:in)?(?:correct|valid)|wrong"
-    r"|weak|strong|short|long|lost|safe|unsafe|blank|empty|old|new|bad|good|fine|okay|right|gone|set"
-    r"|reset|unknown|none|null|nil|true|false|yes|.*str|string|text|bytes|varchar|here|there|this|that)"
+    r"|weak|strong|short|long|lost|safe|unsafe|blank|empty|old|new|bad|good|fine|okay|right|gone"
+    r"|reset|unknown|none|null|true|false|.*str|string|text|bytes|varchar|here|there|this|that)"
 )
 _OF_A_SECRET = re.compile(
     r"(?:api|access|secret|private|auth|account|licen[cs]e|subscription|signing|encryption|app|my"
     r"|master|client|ssh|the|this)[ _-]?$"
 )
+_STATES_A_FACT = re.compile(r"(?<!sure )(?<!if )(?<!when )(?<!that )(?:my|the) ")
 _OF_A_CODE = re.compile(r"(?:security|verification|one.time|2fa|mfa|recovery|backup|access) $")
 
 _LONG_WORD = re.compile(r"(?<![A-Za-z0-9+])[A-Za-z0-9+]{16,}+")
 _PIECE = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]+|[a-z]+|\d+")
 _NAMES_AN_ID = re.compile(
-    r"""(?:id|hash|sha\d*|digest|checksum|signature|base64)["']?[ :=,-]{1,3}["']?(?:[a-z]+[_-])?$""",
+    r"(?:id|hash|sha\d*|digest|checksum|signature|base64)"
+    r"""["']?[ :=,-]{1,3}["']?(?:[a-z]+[_-])?$""",
     re.IGNORECASE,
 )
 
@@ -70,7 +74,7 @@ _NAMES_AN_ID = re.compile(
 def has_secret(text: str) -> bool:
     """Whether the text holds a value that its shape or its label shows to be a secret."""
     return (
-        any(not _is_stand_in(text, found) for found in _ISSUED.finditer(text))
+        any("your" not in found[0].lower() for found in _ISSUED.finditer(text))
         or any(not _PLACEHOLDER.search(found[1]) for found in _IN_URL.finditer(text))
         or _has_labelled_secret(text)
     )
@@ -84,10 +88,6 @@ def has_random_word(text: str) -> bool:
         and not text.endswith("/", 0, found.start())  # the rest of a path, or of base64
         for found in _LONG_WORD.finditer(text)
     )
-
-
-def _is_stand_in(text: str, found: re.Match[str]) -> bool:
-    return "your" in text[found.start() : found.end()].lower()
 
 
 def _is_random(word: str) -> bool:
@@ -108,35 +108,46 @@ def _has_labelled_secret(text: str) -> bool:
 
 
 def _is_secret(before: str, label: str, found: re.Match[str]) -> bool:
-    value, link = found["value"].rstrip(".,;:!?)}*"), found["link"].strip()
+    value = found["value"].rstrip(".,;:!?)}*")
     if label in ("pin", "cvv", "cvc", "otp", "code"):
-        named = _OF_A_CODE.search(before) if label == "code" else not before[-1:].isalpha()
-        return (
-            bool(named)
-            and value.replace("-", "").isdigit()
-            and len(value) >= (3 if label[:2] == "cv" else 4)
-        )
+        return _is_pin(before, label, value)
     if _PLACEHOLDER.search(value) or "..." in found["value"] or _CODE.match(value):
         return False
-    has_digit = any(map(str.isdigit, value))
+    if label == "key" and not _OF_A_SECRET.search(before):
+        return False
     if label in ("key", "token", "bearer", "basic", "credential", "secret"):
-        if label == "key" and not _OF_A_SECRET.search(before):
-            return False
-        long_enough = len(value) >= (6 if link and label != "key" else 8 if link else 12)
-        return long_enough and has_digit and value.isascii() and not _MEASURE.match(value)
+        return _is_token(value, is_assigned=bool(found["link"]))
+    return _is_password(before, value, found)
+
+
+def _is_pin(before: str, label: str, value: str) -> bool:
+    is_named = bool(_OF_A_CODE.search(before)) if label == "code" else not before[-1:].isalpha()
+    shortest = 3 if label.startswith("cv") else 4
+    return is_named and value.replace("-", "").isdigit() and len(value) >= shortest
+
+
+def _is_token(value: str, is_assigned: bool) -> bool:
+    return (
+        len(value) >= (6 if is_assigned else 12)
+        and value.isascii()
+        and any(map(str.isdigit, value))
+        and not _MEASURE.match(value)
+    )
+
+
+def _is_password(before: str, value: str, found: re.Match[str]) -> bool:
+    link = found["link"].strip()
     if len(value) < 4:
         return False
     if value.isdigit():
         return bool(link) or len(value) > 4
-    if has_digit:
+    if any(map(str.isdigit, value)):
         return not _MEASURE.match(value)
-    if any(symbol in value for symbol in "!@#$%^&*"):
+    if found["quote"] or any(symbol in value for symbol in "!@#$%^&*"):
         return bool(link)
-    if link and found["quote"]:
-        return True
     if link in ("", "to") or _DESCRIPTION.fullmatch(value):
         return False
     ends_clause = found["end"] is not None or value != found["value"]
     # With spaces around "=", a bare word is a variable.
-    is_stated = found["link"] in (":", "=") or "my " in before or "the " in before
+    is_stated = found["link"] in (":", "=") or bool(_STATES_A_FACT.search(before))
     return ends_clause and is_stated

@@ -4,7 +4,8 @@ from .wording import PROGRAMMING, Wording, phrases
 
 _OPENING = (
     "^(?:(?:hey|hi|ok|okay|now|then|and|yes|immediately) )?"
-    "(?:(?:can|could|would) you |will you (?!charge )|i (?:need|want|would like) you to |let us |help me )?"
+    "(?:(?:can|could|would) you |will you (?!charge )|i (?:need|want|would like) you to |let us "
+    "|help me )?"
     "(?:go ahead and )?"
 )
 _WISH = "i (?:want|need|would like)"
@@ -26,16 +27,20 @@ _IMPERATIVES = [
     f"|escalate|revoke|upload|lock|unlock|subscribe|upgrade|enrol|enroll|register) {_DEFINITE}",
     "merge (?:the|this|my) (?:pull request|pr|branch)|mark (?:_ ){1,4}as|reply to ~ (?:say|saying)",
     "(?:invite|add|assign|remove) (?:_ ){1,2}(?:to|from) (?:the|our|my) (?:_ )?"
-    "(?:team|group|channel|meeting|project|account|workspace)|call (?:an?|me an?) (?:taxi|cab|doctor)",
+    "(?:team|group|channel|meeting|project|account|workspace)|call (?:an?|me an?)"
+    " (?:taxi|cab|doctor)",
     "(?:send|cancel|reschedule|unsubscribe|redial|notify|pay|buy|sell|reserve|order(?= more))"
     " (?!(?:vs|or|and|per|as|gap|culture|bank|ratio|policy|button) )_",
     "(?:transfer|wire|move|withdraw|deposit|put) (?:money|funds|cash|(?:_ ){0,3}dollars)",
     r"(?:book|order|schedule) (?:_ ){1,3}(?:for (?:me|us|two|\d+)|at \d\w{0,4}|on \w{3,6}day|from)",
     r"(?:refund|ship|approve|close) (?:order|invoice|ticket) \d\w{0,12}|deploy to",
     "book (?:flights?|hotels?|tickets?|rooms?|table)",
-    "(?:text|email|call|message) (?:_ ){1,2}(?:and (?:tell|ask|say|let)|saying|that|the|now|for me)",
-    "(?:call|text|email|dial) (?!(?:center|centre|stack|option|marketing|etiquette|mining|editor)s? )_ $",
-    "remind me (?!what |how |who |why |when |where |of the )~ (?:to|at|in|later)|wake me|sign me up|log me out",
+    "(?:text|email|call|message) (?:_ ){1,2}(?:and (?:tell|ask|say|let)|saying|that|the|now"
+    "|for me)",
+    "(?:call|text|email|dial) (?!(?:center|centre|stack|option|marketing|etiquette|mining"
+    "|editor)s? )_ $",
+    "remind me (?!what |how |who |why |when |where |of the )~ (?:to|at|in|later)|wake me"
+    "|sign me up|log me out",
     "(?:close|freeze|block|lock|unlock|deactivate|suspend|terminate|renew|upgrade|downgrade|share"
     "|move|remove|erase|wipe|pause|stop|connect|disconnect|pair|sync|inform) (?:_ )?my",
     "(?:change|update|set|switch) my (?:_ ){1,3}to|(?:issue|process) (?:an?|my|the) refund",

@@ -22,7 +22,8 @@ class StoredText(NamedTuple):
 
 def stored_text(answer: Answer, limit: int) -> StoredText | None:
     """Return None, without reading on, once there are `limit` characters."""
-    prose, fields = [answer.text], []
+    prose = [answer.text]
+    fields: list[str] = []
     seen = {("", answer.text)}
     size = len(answer.text)
     pending: list[tuple[str, object]] = [("", answer.payload), ("source_id", answer.sources)]

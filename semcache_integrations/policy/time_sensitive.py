@@ -5,13 +5,17 @@ import re
 from .wording import PROGRAMMING, Wording, phrases
 
 _CURRENCY = (
-    "((?:us |canadian |australian )?dollar|euro|peso|rupee|ruble|rouble|franc|dinar|dirham|riyal|lira|bitcoin|yen|yuan|pound"
-    "|kron[ae]r?|baht|sterling|usd|eur|gbp|jpy|cad|aud|chf|cny|inr|mxn|btc|eth)s?"
+    "((?:us |canadian |australian )?dollar|euro|peso|rupee|ruble|rouble|franc|dinar|dirham|riyal"
+    "|lira|bitcoin|yen|yuan|pound|kron[ae]r?|baht|sterling|usd|eur|gbp|jpy|cad|aud|chf|cny|inr"
+    "|mxn|btc|eth)s?"
 )
 _TRADED = (
     "(?:stocks?|shares?|bitcoin|btc|ethereum|eth|crypto|gold|silver|oil|gas|petrol|nasdaq|dow|s p)"
 )
-_PERIOD = "(?:morning|afternoon|evening|week|weekend|month|quarter|(?:mon|tues|wednes|thurs|fri|satur|sun)day)"
+_PERIOD = (
+    "(?:morning|afternoon|evening|week|weekend|month|quarter"
+    "|(?:mon|tues|wednes|thurs|fri|satur|sun)day)"
+)
 
 _AHEAD = phrases(f"tonight|tomorrow|next {_PERIOD}|(?:day|week|month|year|hour)s? from now")
 _RELATIVE_TIME = phrases(
@@ -28,81 +32,103 @@ _STORY = re.compile(
     r"(?=(?: \w++){0,30}? (?:was|were|had|did|been|not|made|paid|sent|bought|got|took|went|saw"
     r"|lost|\w{2,12}[^e]ed) )"
     r"(?!(?: \w++){0,30}? (?:to (?:know|see|hear|ask)|wonder|wondering|curious) )"
-    r"(?: \w++)++"
+    r"(?: \w++)+"
 )
 
 _NEWEST = phrases(
-    "latest(?! (?:time|date|i|possible|tag) )|newest|most recent(?! common )|most recently $|breaking news|trending",
+    "latest(?! (?:time|date|i|possible|tag) )|newest|most recent(?! common )|most recently $"
+    "|breaking news|trending",
     "^(?:what|who|which|any) (?:(?!i |my )_ ){1,6}(?:recently|lately)(?! used )",
 )
 _NEWS = [
-    "upcoming (?:_ )?(?:event|meeting|appointment|game|match|matche|concert|release|movie|launche)s?",
+    "upcoming (?:_ )?(?:event|meeting|appointment|game|match|matche|concert|release|movie"
+    "|launche)s?",
     "^(?:what|who|where|which|how|is|are|any) (?:_ ){1,8}(?:currently|(?<!by )now $)",
     "(?:recent|any|top|is (?:in |on )?the|me the) (?:_ )?(?:news|headlines)|recent developments",
     "news (?:on|about|from|in)|^(?:_ )?(?:news|headlines) $|what is new (?:in|with)",
     # The adjective, but not in a name such as "current account" or "current directory".
     "(?:(?:is|are|me|know|check) (?:the|my|your|our)|(?:who|what) (?:is|are)|^(?:the)?) ?current"
     " (?!(?:account|directory|working|in|of|through|flow|flowing|that|is|and|at|across|drawn?|to"
-    "|density|ratio|assets?|liabilit\\w{1,3}|branch|thread|limit|rating|source|when|from|for|if|vs) )_",
+    "|density|ratio|assets?|liabilit\\w{1,3}|branch|thread|limit|rating|source|when|from|for|if"
+    "|vs) )_",
     "(?:live|real time|realtime) (?:_ )?(?:price|score|rate|result|update|status)s?",
     "what is (?:going on|happening) in (?:the world|the news)",
-    "who (?:is winning|is leading|won the (?:game|match) $)|(?:what is|me) the score(?: $| of the| in the)",
-    "^(?:is|are) (?:_ ){1,3}(?:down|in stock|sold out|still open) $|(?:any|having an|there an) (?:outage|delay)s?(?: $| (?:in|at|on))",
+    "who (?:is winning|is leading|won the (?:game|match) $)",
+    "(?:what is|me) the score(?: $| of the| in the)",
+    "^(?:is|are) (?:_ ){1,3}(?:down|in stock|sold out|still open) $",
+    "(?:any|having an|there an) (?:outage|delay)s?(?: $| (?:in|at|on))",
 ]
 _WEATHER = [
-    "weather (?:like|in|for|at|on|is|will|be|going|look|looking|forecast|report|conditions"
-    "|outside|near|there|here|doing|situation|outlook|should|supposed)",
-    "(?:the|about _|on _) weather $|^(?:_ ){0,2}weather $|(?:the|day|weekly|weekend) forecast|wetter|météo|погода",
-    "(?:is it|will it|it is going to|it will) (?:be |going to |going to be |gonna |supposed to )?"
+    "weather(?! (?:and|vs|patterns?|station|balloon|app|front|system|models?|forecasting) )",
+    "(?:the|day|weekly|weekend) forecast|forecast (?:for|in)|^forecast $|wetter|météo|погода",
+    "(?:is it|will it|it is going to|it will) (?:be |going to (?:be )?|gonna |supposed to )?"
     "(?:rain|raining|snow|snowing|sunny|cloudy|windy|storm|(?:hot|cold|warm|nice) (?:out|in))",
     "(?:temperature|hot|cold|warm|like|doing|is it) outside|(?:chance of|there any) (?:rain|snow)",
     "how (?:hot|cold|warm|humid) (?:is it|will it be)|air quality in|(?:need|bring) an umbrella",
     "what will the (?:_ )?temperatures? be|when (?:will|is) (?:_ ){0,7}(?:rain|snow)",
-    "(?:what is|me|how is) the (?:temperature|humidity) (?:like )?in(?! (?:which|a|an|the|celsius|kelvin) )",
+    "(?:is|are|me) the (?:temperature|humidity|conditions) (?:like )?in"
+    "(?! (?:which|a|an|the|celsius|kelvin) )",
 ]
 _CLOCK = [
     "(?:what|which) (?:time|day|date|year|month|hour) (?:_ ){0,3}(?:is it|it is|are we|will it be)",
-    "(?:what|what is|me|know|have|got|you|up|check) the (?:exact |present |local )?(?:time|date|day)"
+    "(?:what|what is|me|know|have|got|you|up|check)"
+    " the (?:exact |present |local )?(?:time|date|day)"
     "(?: $| is| in(?! (?:which|a|an) ))",
-    "what is the day of the week $|^(?:the |local )?time(?: in _(?: _)?)? $|(?:of|is) the (?:date|time) $",
+    "what is the day of the week $|^(?:the |local )?time(?: in _(?: _)?)? $",
+    "(?:of|is) the (?:date|time) $",
     "(?:date|day|it be) ~ in _ days|in _ days (?:\\. )?what",
     "how many (?:days|weeks) (?:is it |are |left )?(?:until|till)",
 ]
 _TRAVEL = [
-    "traffic (?:_ )?(?:like|report|conditions|situation|going|be|bad|heavy|looking|backed|ahead"
-    "|light|congestion|typically|near|nearest|downtown|en route|jams? on|(?:on|along) (?:the |my )?(?:way|route|road|highway))",
-    "(?:is|me|know|any|check|there|be|expect|much|of) (?:the )?(?:bad |heavy )?traffic"
-    "(?: $| (?:in|on|at|to|from|around|is|during))",
+    "(?<!air )(?:traffic|gridlock)(?! (?:laws?|lights?|signs?|rules?|tickets?|engineering|to my) )",
     "(?:roads?|streets?|highway|freeway) (?:_ )?(?:clear|congested|jammed|busy|closed)",
-    "how (?:busy|crowded) (?:is|are|will|does|would)|how (?:busy|crowded) (?:_ ){1,4}(?:is|will)",
+    "how (?:busy|crowded|packed)|(?:is|are|be|get|pretty|very) (?:busy|busiest|crowded)",
     "^(?:is|are|will) (?:_ ){1,5}(?:busy|crowded|packed)(?: $| (?:at|around|during|for))",
-    "(?:the|a|any|much) wait(?: $| (?:at|be|is|like|going|will|it|supposed))|wait times? (?:at|be|like|to get)",
-    "wait(?: time)? ~ (?:for|get|at) (?:an? |the )?(?:_ )?(?:table|restaurant)|wait (?:_ ){0,6}to eat",
-    "be (?:busy|busiest|crowded)|how many people (?:_ ){0,4}be at",
+    "how many people (?:_ ){0,4}(?:be|are) at",
+    "(?:the|a|any|much) (?:_ )?wait(?: $| (?:at|be|is|like|going|will|it|i|to|if))",
+    "wait times? (?:at|be|like|for|to get)|check the wait",
+    "(?:wait|line|queue) (?:_ ){0,7}(?:table|restaurant|to eat)|(?:be|being|get|getting) seated",
     "(?:how long|what) (?:is|will) the (?:line|queue) (?:at|be)|(?:get|for) a (?:table|seat) at",
-    "(?:long|time|wait) (?:_ ){0,6}(?:be|being|get|getting) seated",
-    "travel (?:alert|warning|advisor(?:y|ie))s?|(?:alert|warning|advisorie)s? ~ travel\\w{0,5}",
-    "(?:safe|dangerous) (?:is it )?(?:for me )?to (?:travel|visit|go to)|is travel\\w{0,4} (?:to|in) ~ safe",
+    "travel (?:alert|warning|advisor(?:y|ie)|notice)s?",
+    "(?:any|an) (?:alert|warning|advisory)s? (?:for|in)",
+    r"(?:alerts?|warnings?|advisories|safe|safely|safety|dangerous)"
+    r" ~ (?:travel\w{0,5}|visit|go to)",
+    r"(?:travel\w{0,5}|visit|visiting|go to|going to) ~ (?:safe|dangerous|alerts|warnings)",
     "(?:when|what time) (?:is|does) the next (?:train|bus|flight|ferry|game|match)",
-    "(?:is|has) flight _|safe (?:place|country|city) to (?:visit|travel)|check the wait|wait time for",
-    "flight status|(?:status|update|info) (?:of|on|for) (?:_ ){0,3}flight|boarding time",
+    r"flight status|(?:status|update|info) (?:of|on|for) (?:_ ){0,3}flight|flight [a-z]{2}\d{2,4}",
     "(?:flight|plane) (?:_ ){0,3}(?:on time|delayed|land|landing|board|boarding|arrive|arriving)",
+    "(?:when|what time) (?:_ ){0,7}(?:board|boarding)(?: $| the| my| start| begin)|boarding time",
 ]
 _PRICES = [
     f"{_TRADED} (?:price|quote)s?(?! (?:rise|fall|go|affect) )|trading at",
     f"(?:price|value) of (?:_ ){{0,2}}{_TRADED}",
     f"(?:how|how much|where) is (?:_ ){{0,2}}{_TRADED}(?: $| 500| worth| doing| market| per)",
-    "(?:exchange|conversion) rate (?:is )?(?:between|from)|currency conversion (?:between|for|from)",
-    "(?:what is|me|know|check) the exchange rate(?: $| (?:in|with|to|of))|^(?:_ ){0,3}exchange rate $",
+    "(?:exchange|conversion) rate (?:is )?(?:between|from)"
+    "|currency conversion (?:between|for|from)",
+    "(?:what is|me|know|check) the exchange rate(?: $| (?:in|with|to|of))"
+    "|^(?:_ ){0,3}exchange rate $",
 ]
-_LIVE = phrases(*_NEWS, *_WEATHER, *_CLOCK, *_TRAVEL, *_PRICES)
+_LIVE = phrases(*_NEWS, *_CLOCK, *_PRICES)
+_OUTDOORS = phrases(*_WEATHER, *_TRAVEL)
+# Computers have traffic, waits and busy things too.
+_COMPUTING = phrases(
+    "network|web|website|site|https?|tls|tcp|dns|vpn|server|packets?|routed|encrypted|inbound"
+    "|outbound|organic|api|data|database|sql|mysql|thread|process|cpu|lock|kubernetes"
+)
 _CURRENCIES = phrases(_CURRENCY)
-_CONVERSION = phrases(r"how (?:much|many)|rates?|worth|convert|conversion|\d\w{0,12}|(?:to|in) _ $")
+_CONVERSION = phrases(
+    r"how (?:much|many)|rates?|worth|convert|conversion|equals?|one|five|ten|hundred",
+    r"\d\w{0,12}|(?:to|in) _ $",
+)
 
 _EXPLANATION = phrases(
-    "^(?:why|explain|what (?:causes|drives|affects|determines)|how (?:does|do|did)(?! \\d))|what (?:is|are) an?|history of",
+    "^(?:why|explain|what (?:causes|drives|affects|determines)|how (?:does|do|did)(?! \\d))"
+    "|what (?:is|are) an?|history of",
+    "^what is weather $|on (?:mars|venus|jupiter)|extreme|severe",
+    "(?:best|typical|average|usual) (?:_ )?(?:weather|time)",
     "(?:determined|calculated|predicted|measured|made|set) $",
-    r"(?:in|during|of) 1\d\d\d|(?:in|during|of) 20[01]\d|^(?:what|when|who|how) (?:_ ){0,2}(?:was|were|did)",
+    r"(?:in|during|of) 1\d\d\d|(?:in|during|of) 20[01]\d",
+    "^(?:what|when|who|how) (?:_ ){0,2}(?:was|were|did)",
 )
 
 
@@ -124,7 +150,12 @@ def _is_dated(text: str) -> bool:
 def _is_live(text: str) -> bool:
     if _NEWEST.search(text):
         return True
-    return bool(_LIVE.search(text) or _converts_currency(text)) and not _EXPLANATION.search(text)
+    has_topic = (
+        _LIVE.search(text)
+        or (_OUTDOORS.search(text) and not _COMPUTING.search(text))
+        or _converts_currency(text)
+    )
+    return bool(has_topic) and not _EXPLANATION.search(text)
 
 
 def _converts_currency(text: str) -> bool:

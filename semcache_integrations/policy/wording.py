@@ -3,13 +3,15 @@
 import re
 from typing import NamedTuple
 
-_TOKEN = re.compile(r"\d++(?:[.,:/]\d++)++|\w++(?:'\w++|\(\))?|[$€£¥]|[.?!;:,\n。—]")
+_TOKEN = re.compile(r"\d++(?:[.,:/]\d++)+|\w++(?:'\w++|\(\))?|[$€£¥]|[.?!;:,\n。—]")
 _SENTENCE = re.compile(r"[^.?!\n。]++[.?!。]?")
 _ASKS = re.compile(r"\?$|\b(?:my|me|I|please)\b", re.IGNORECASE)
 _CODE_BLOCK = re.compile(r"```[^`]*+```|`[^`\n]*+`")
 _SLOT = "{question}"
 _LONG = 500
+"""Characters past which a prompt is taken to hold pasted material."""
 _EDGE = 4000
+"""No more than this is read from either end."""
 
 _SPELLED_OUT = {
     **dict.fromkeys(".?!;:,\n。—", "."),
@@ -27,9 +29,19 @@ _SPELLED_OUT = {
     **dict.fromkeys(["can't", "cant", "cannot"], "can not"),
     **dict.fromkeys(["i'm", "im"], "i am"),
     **dict.fromkeys(["i've", "ive"], "i have"),
-    **{"i'd": "i would", "i'll": "i will", "it's": "it is", "won't": "will not", "u": "you"},
-    **{"let's": "let us", "wanna": "want to", "todays": "today", "tomorrows": "tomorrow"},
-    **{"$": "dollars", "€": "euros", "£": "gbp", "¥": "yen"},
+    "i'd": "i would",
+    "i'll": "i will",
+    "it's": "it is",
+    "won't": "will not",
+    "u": "you",
+    "let's": "let us",
+    "wanna": "want to",
+    "todays": "today",
+    "tomorrows": "tomorrow",
+    "$": "dollars",
+    "€": "euros",
+    "£": "gbp",
+    "¥": "yen",
 }
 
 
@@ -68,20 +80,22 @@ _ABOUT_WORDS = phrases(
     "^(?:_ ){0,6}how (?:do|would|can|to|does|might) (?:_ )?(?:say|spell|pronounce)",
 )
 _HOW_TO = phrases(
-    "how (?:do|can|could|should|would|might|may|does) (?:i|we|you(?! (?:_ )?(?:call|address|refer to) me )|one|someone)",
+    "how (?:do|can|could|should|would|might|may|does)"
+    " (?:i|we|you(?! (?:_ )?(?:call|address|refer to) me )|one|someone)",
     "how (?:to|i can|i could|i should|i would)",
     "where (?:do|can|could|should|would) (?:i|we|one)|where (?:to|i can)",
     "(?:ways?|steps?|instructions?|tips?|guide|process|procedure|advice) (?:to|for|on|of)",
     "what (?:should|can|could|must) i|what (?:to|do i) do|what do i (?:need|have) to do to",
     "what (?:if|happens|will happen|would happen)|is it (?:possible|ok|okay|normal) (?:to|if|for)",
-    "define(?! my )|what is (?:meant by|the (?:meaning|definition|difference))|what (?:does|do|is) (?:_ ){1,6}mean",
+    "define(?! my )|what is (?:meant by|the (?:meaning|definition|difference))",
+    "what (?:does|do|is) (?:_ ){1,6}mean",
 )
 PROGRAMMING = phrases(
     "(?:in|using|with|from) (?:python|javascript|typescript|java|sql|postgres|mysql|excel|bash|php"
     "|ruby|rust|golang|pandas|git|curl|linux|django|react|node|axios|docker|kubernetes|code)"
 )
 """Marks a search for a recipe, which can read like a command or a live question."""
-_REST_OF_CLAUSE = re.compile(_HOW_TO.pattern + r"(?: \w++)*+")
+_REST_OF_CLAUSE = re.compile(_HOW_TO.pattern + r"(?: \w++)*")
 
 
 class Wording(NamedTuple):

@@ -126,6 +126,7 @@ HARMLESS = [
     "Your password must have 12 characters. A password is 8-64 characters long.",
     "If the password is incorrect, choose Forgot password!",
     "My password is expired.",
+    "Make sure the password is complex. Reset your password 24/7 on the Basic 100GB-storage plan.",
     "Reset your password: click the link.",
     'Click "Forgot password" and then "Send".',
     "To reset your password:\n1. Open settings\n2. Choose Security",
@@ -223,6 +224,7 @@ def test_ids_timestamps_hashes_and_vectors_in_a_payload_trip_nothing():
         ("Call 800-555-0199 24/7", "Call +1 800 555 0199."),
         ("Tel. +44 20 7946 0958", "Ring 020 7946 0958."),
         ("Tel. 020 7946 0958 9am to 5pm", "Ring us on 020 7946 0958."),
+        ("邮箱是help@acme.com或电话", "请联系help@acme.com获取帮助"),
         ("Phone: 555-0199", "Phone 555-0199"),
     ],
 )
