@@ -57,9 +57,9 @@ def _parser() -> ArgumentParser:
 def _without_urls(message: str, words: Sequence[str]) -> str:
     """A URL typed in the wrong place comes back in the error, password and all."""
     for word in words:
-        _, is_url, rest = word.partition(":/")
-        if is_url and ("@" in rest or "?" in rest):
+        rest = word.partition(":")[2]
+        if "@" in rest or "password=" in rest:
             # A path that is made of it loses doubled and trailing slashes.
             for form in rest, repr(rest)[1:-1], os.path.normpath(rest.lstrip("/")):
-                message = message.replace(form, "/...")
+                message = message.replace(form, "...")
     return message

@@ -26,6 +26,11 @@ def upper_bound(wrong: int, hits: int) -> float:
     return float(betaincinv(wrong + 1, hits - wrong, 1 - RISK)) if wrong < hits else 1.0
 
 
+def fewest_hits(target: float) -> int:
+    """How many hits, none of them wrong, put that bound under the target."""
+    return math.ceil(math.log(RISK) / math.log1p(-target))
+
+
 def shares(shape: tuple[int, int], favourite: tuple[int, int]) -> Grid:
     """Give half of the risk to the setting in use, so that a small sample can still confirm it."""
     risk = np.full(shape, RISK / 2 / math.prod(shape))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import ConfigurationError
 from ..strictness import Strictness
-from .confidence import upper_bound
+from .confidence import fewest_hits, upper_bound
 from .display import aligned, counted, one_line, paragraphs, percent, share
 from .errors import FileError
 from .outputs import check_output
@@ -107,10 +107,13 @@ class Calibration:
                 f"The sample is too small: it has no pair that {subject} serves rightly. "
                 "Label pairs that are true rewordings."
             )
-        return (
+        verdict = (
             f"Not met: the sample does not put wrong hits {target} at {subject}, and more pairs "
             "like these would not. Check the labels of the false hits, or raise the target."
         )
+        if len(self.scored) < (least := fewest_hits(self.max_wrong)):
+            verdict += f" It is also too small: that target takes {least:,} hits with none wrong."
+        return verdict
 
     def save(self, path: PathArgument) -> None:
         """Write the chosen setting for `SemanticCache(strictness=path)`."""

@@ -157,18 +157,21 @@ def _read_delimited(path: Path, text: str, wanted: Sequence[Column]) -> Table:
     lines = io.StringIO(text, newline="").readlines()
     start, separator, headings = _header(lines, wanted)
     places = _locate(path, start + 1, headings, wanted)
-    rows = []
-    for line, cells in _records(path, lines, start + 1, separator, len(headings)):
-        if not "".join(cells).strip():
-            continue
-        if "".join(cells[len(headings) :]).strip() or len(cells) <= max(places.values()):
+    records = [
+        (line, cells)
+        for line, cells in _records(path, lines, start + 1, separator, len(headings))
+        # Files that were joined end to end repeat their header.
+        if "".join(cells).strip() and [cell.strip('\ufeff "') for cell in cells] != headings
+    ]
+    # A spare separator at the end of every row is a habit. On one row, its cells may have shifted.
+    widest = max(len(headings), min((len(cells) for _, cells in records), default=0))
+    for line, cells in records:
+        spilt = "".join(cells[len(headings) :]).strip()
+        if spilt or not max(places.values()) < len(cells) <= widest:
             problem = f"the header has {len(headings)} fields, and this row has {len(cells)}."
             advice = f"A text that holds {separator!r} or a line break needs double quotes."
             raise _at(path, line, f"{problem} {advice}")
-        row = Row(line, {role: cells[at] for role, at in places.items()})
-        # Files that were joined end to end repeat their header.
-        if [cell.strip("\ufeff ") for cell in cells] != headings:
-            rows.append(row)
+    rows = [Row(line, {role: cells[at] for role, at in places.items()}) for line, cells in records]
     found = {role: headings[at] for role, at in places.items()}
     return Table(path, found, headings, rows, delimited=True)
 
@@ -181,13 +184,16 @@ def _header(lines: Sequence[str], wanted: Sequence[Column]) -> tuple[int, str, l
         for separator in _SEPARATORS
     ]
 
-    def fitness(reading: tuple[int, str, list[str]]) -> tuple[int, bool, int]:
-        at, _, headings = reading
+    def fitness(reading: tuple[int, str, list[str]]) -> tuple[int, bool, int, int]:
+        at, separator, headings = reading
         found = [column for column in wanted if _matches(column, headings)]
         filled = sum(map(bool, headings))
-        # With nothing found, the widest line is the one to show in the error.
-        width = filled > 1 if found else filled
-        return sum(column.required for column in found), bool(found), width * len(lines) - at
+        if not found:
+            return 0, False, filled, -at  # The widest line is the one to show in the error.
+        # A title may be a heading's word too, and so may a question's first word before a comma.
+        below = [separator in line for line in lines[at + 1 : at + _HEADER_WITHIN] if line.strip()]
+        heads_a_table = filled > 1 and 2 * sum(below) > len(below)
+        return sum(column.required for column in found), True, heads_a_table, -at
 
     at, separator, headings = max(readings, key=fitness)
     return at, separator if len(headings) > 1 else _NO_SEPARATOR, headings

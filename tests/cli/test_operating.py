@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.redis_server import RedisServer, require_server
+
 RESET, REWORDED = "How do I reset my password?", "how can I reset my password"
 COMMANDS = ["stats", "report", "clear", "pause", "resume", "invalidate --entry 1"]
 
@@ -55,7 +57,7 @@ def test_stats_and_the_report_show_live_traffic(semcache, live):
     assert semcache("stats", "answers.db", "--json").data["semantic_hits"] == 1
     assert "33.3%" in semcache("stats", "answers.db").out
     assert semcache("report", "answers.db", "--export", "s.csv").status == 0
-    assert "<mark>can</mark>" in Path("semcache-report.html").read_text(encoding="utf-8")
+    assert "<mark>how can</mark>" in Path("semcache-report.html").read_text(encoding="utf-8")
     assert REWORDED in Path("s.csv").read_text(encoding="utf-8")
 
 
@@ -69,13 +71,30 @@ def test_a_missing_store_is_an_error_and_is_not_created(semcache, tmp_path, comm
 @pytest.mark.parametrize(
     "words", ["stats {}", "report {}", "stats a.db {}", "{}", "replay {}", "stats x{}", "-{}"]
 )
-@pytest.mark.parametrize("url", ["redis://me:hunter2@{}/0", "redis://{}/0?password=hunter2"])
+@pytest.mark.parametrize(
+    "url", ["redis://me:hunter2@{}/0", "redis://{}/0?password=hunter2", "me:hunter2@{}"]
+)
 def test_a_urls_password_is_never_printed(semcache, words, url):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         run = semcache(*words.format(url.format(f"127.0.0.1:{closed.getsockname()[1]}")).split())
     assert run.status == 2
     assert "hunter2" not in run.out + run.err
+
+
+def test_commands_work_on_redis_and_create_nothing_there(semcache, make_cache, tmp_path):
+    require_server()
+    with RedisServer(tmp_path / "redis", password="hunter2") as server:
+        url = server.url.replace("//", "//:hunter2@")
+        runs = [semcache("pause", url), semcache("stats", url.replace("hunter2", "hunter22"))]
+        assert ([run.status for run in runs], server.admin.dbsize()) == ([2, 2], 0)
+        cache = make_cache(url)
+        assert (hits(cache, "acme"), hits(cache, "acme")) == (False, True)
+        runs += [semcache(name, url, *rest) for name, *rest in map(str.split, COMMANDS)]
+        assert not any(run.status for run in runs[2:])
+        assert not hits(cache, "acme")
+        cache.close()
+    assert "hunter2" not in repr(runs) + Path("semcache-report.html").read_text(encoding="utf-8")
 
 
 def test_commands_on_a_store_load_no_model(live, tmp_path):

@@ -48,6 +48,11 @@ def test_a_small_sample_is_told_how_many_more_pairs_would_do(check, hits):
     assert not choose(scored(hits - 1, True), IN_USE, 0.01, check).passed
 
 
+def test_a_small_sample_that_is_over_the_target_is_told_both():
+    verdict = choose(scored(19, True) + scored(1, False), IN_USE, 0.01).verdict
+    assert verdict.startswith("Not met") and "too small: that target takes 299 hits" in verdict
+
+
 def test_pairs_that_are_never_served_show_nothing(tmp_path):
     result = choose(scored(1000, True, None, None, "secret"), IN_USE, 0.01)
     assert (result.passed, result.never_served) == (False, {"secret": 1000})

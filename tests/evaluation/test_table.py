@@ -29,6 +29,8 @@ def read(tmp_path):
         'question,label\r"Café, or tea?",drinks\rWhy?,other\r',
         "Question ;LABEL\nCafé, or tea?;drinks\n;\n  \nWhy?;other\n;\n",
         "```csv\ntext;label\nCafé, or tea?;drinks\nWhy?;other\n```\n",
+        "text|label\nCafé, or tea?|drinks|\nWhy?|other|\n",
+        '"text","label"\n"Café, or tea?",drinks\n\ufeff"text","label"\nWhy?,other\n',
         "sep=;\ntext;label\nCafé, or tea?;drinks\nWhy?;other\n",
         "id\tlabel\tprompt\t\n1\tdrinks\tCafé, or tea?\t\n2\tother\tWhy?\t\n",
         '"text"\t"label"\n"Café, or tea?"\t"drinks"\n"Why?"\t"other"\n',
@@ -43,7 +45,11 @@ def test_a_file_reads_alike_however_it_was_saved(read, content):
 
 
 def test_a_single_column_needs_no_quotes_around_commas(read):
-    assert read('question\nTea, or not?\n"Why, then?"\n') == [("Tea, or not?",), ("Why, then?",)]
+    assert read('question\nText, or not?\n"Why, then?"\nHow?\n') == [
+        ("Text, or not?",),
+        ("Why, then?",),
+        ("How?",),
+    ]
 
 
 def test_a_quotation_mark_in_plain_tsv_swallows_no_row(read):
@@ -76,6 +82,7 @@ def test_a_text_longer_than_the_csv_modules_limit_is_read(read):
         ),
         ("text,prompt\nx,y\n", "line 1: 'text' and 'prompt' could each be"),
         ('text,label\n"two\nlines",a\nTea, or not,b\n', "line 4: the header has 2 .* has 3"),
+        ("text,label\nx,a\nTea, or not,\n", "line 3: the header has 2 .* has 3"),
         ("text,label\nx,a\ny\n", "line 3: the header has 2 .* has 1"),
         ('text,label\nx,a\n"never closed,b\ny,c\n', "line 3: a quoted text does not end"),
         ("text,label\nx,a\ncafé,b\n".encode("cp1252"), "line 3: this is not UTF-8"),
