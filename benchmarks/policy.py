@@ -50,8 +50,11 @@ def clinc(path: Path, split: str) -> dict[str, list[str]]:
 
 def row(name: str, texts: list[str], scope: dict[str, str]) -> str:
     requests = [Request(text, scope=scope) for text in texts]
-    start = time.process_time()
+    # Counting first also compiles the patterns, which the timing then leaves out.
     skipped = sum(POLICY.refusal(request) is not None for request in requests)
+    start = time.process_time()
+    for request in requests:
+        POLICY.refusal(request)
     each = (time.process_time() - start) / len(texts) * 1e6
     return f"{name:26}{len(texts):10,}{skipped / len(texts):9.1%}{each:10.0f}"
 

@@ -2,7 +2,7 @@
 
 import re
 
-from .wording import PROGRAMMING, Wording, phrases
+from .wording import PROGRAMMING, Phrases, Wording
 
 _WORK = (
     "(?:poem|haiku|limerick|sonnet|verse|rhyme|song|lyric|rap|stor(?:y|ie)|tale|fable|novel"
@@ -11,7 +11,7 @@ _WORK = (
     "|(?:character|band|brand|baby) name"
     "|(?:creative|funny|catchy|original|birthday|wedding|greeting|motivational|inspirational) _)s?"
 )
-_CREATIVE = phrases(
+_CREATIVE = Phrases(
     "(?:write|compose|create|generate|make|draft|craft|tell|give|share|sing|hear|know any|got any"
     "|(?:need|want|like)(?= an? )) (?!(?:me |us )?(?:about|what|who|why|how|when|if"
     "|the(?! lyrics to a )) )"
@@ -33,7 +33,7 @@ _CREATIVE = phrases(
     "(?:schreibe?|erzähle?|escribe|cuéntame|écris|raconte)"
     " ~ (?:gedicht|witz|poema|chiste|poème|blague)",
 )
-_HAS_ONE_ANSWER = phrases(
+_HAS_ONE_ANSWER = Phrases(
     "probability|odds|chances?|expected value|(?:an?|the) (?:_ )?(?:function|program|class|query)",
     "(?:python|bash|shell) script|(?:summary|analysis|meaning|plot|author|examples) of",
     "^(?:who|when|why|where) (?:_ )?(?:did|was|were)|^(?:did|what (?:_ )?did)",
@@ -50,6 +50,6 @@ def sets_creative_task(instructions: str) -> bool:
 
 
 def is_creative(wording: Wording) -> bool:
-    return bool(_CREATIVE.search(wording.direct)) and not (
-        _HAS_ONE_ANSWER.search(wording.whole) or PROGRAMMING.search(wording.whole)
+    return _CREATIVE.occur_in(wording.direct) and not (
+        _HAS_ONE_ANSWER.occur_in(wording.whole) or PROGRAMMING.occur_in(wording.whole)
     )

@@ -4,7 +4,7 @@ This rule leans towards skipping, since a miss here shows one person's affairs t
 user scope turns it off.
 """
 
-from .wording import Wording, phrases
+from .wording import Phrases, Wording
 
 _FIGURE = (
     "(?:score|rating|interest(?: rate)?|apr|point|reward|limit|salary|income|benefit|gpa|location"
@@ -43,7 +43,7 @@ _PERMITTED = "(?:able|allowed|supposed|required|permitted)"
 _INQUIRE = "(?:check|track|find|show|list|read|repeat|locate|look up|confirm|know|see|view|hear)"
 
 # These ask for the asker's state, whatever else the message says.
-_LOOKUP = phrases(
+_LOOKUP = Phrases(
     "(?:what|where|when|who|which|how|how (?:much|many|long|high|low|old|big|far|full))"
     " (?:is|are|was|were) (?:in |on |left (?:in|on) )?my"
     "(?! (?:_ ){0,2}(?:option|right|choice)s? )"
@@ -78,7 +78,7 @@ _LOOKUP = phrases(
 _UNSPACED = ("我的余额", "我的订单", "我的账户", "我的快递", "私の残高", "私の注文")
 
 # "How do I find out when my rent is due?" is put as a how-to, and wants the date.
-_FINDING_OUT = phrases(
+_FINDING_OUT = Phrases(
     "(?:find|find out|figure out|know|tell|check|see|learn|locate|look for|look up)"
     f" (?:when|what|how much|where|if|whether) (?:my (?:_ ){{0,3}}{_RECORD}|i am)",
     f"(?:find out|figure out|know|look up) (?:_ ){{0,3}}my (?:_ ){{0,3}}{_RECORD}",
@@ -87,7 +87,7 @@ _FINDING_OUT = phrases(
 )
 
 # These ask for it unless the message wants advice.
-_MENTION = phrases(
+_MENTION = Phrases(
     f"my (?:_ ){{0,4}}(?:{_RECORD}|{_STATUS})|my (?:last|next|(?:_ )?name|_ (?:was )?last)",
     f"(?:{_STATUS}|{_FIGURE}|level|pressure|mileage|enough|amount|last) (?:_ ){{0,7}}my",
     "^(?:what|when|where|how (?:much|many|long|low|high|far|soon))"
@@ -118,7 +118,7 @@ _MENTION = phrases(
     "(?:confirm|verify|check) (?:_ ){0,7}reservations?|when is (?:the|that) (?:_ )?meeting",
     f"^(?:balance|{_INQUIRE} (?:the )?{_RECORD}) $|on the schedule",
 )
-_ADVICE = phrases(
+_ADVICE = Phrases(
     "^(?:can|could|may|must) i(?! (?:get (?:my|the)|have|see|hear|know|afford) )",
     f"^(?:should i|(?:do|will|would) i (?:need|have to)|am i {_PERMITTED}|will i (?:be|lose))",
     "(?:should|can) i (?:use|choose|pick|bring|include|eat|drink|take|add|create|change|send)",
@@ -139,16 +139,16 @@ _ADVICE = phrases(
     "^(?:explain|solve|how (?:does|do))|^what is (?:an?|needed|required)|^what (?:is|are) _ $",
     "(?:on|for|of) an? (?:_ ){0,2}(?:card|loan|mortgage|account|bike|car) $|(?:improve|build) _ _",
 )
-_PUZZLE = phrases(r"^(?:if|suppose|say) i (?:have|had|buy) (?:\d+|two|three|four|five|ten)")
+_PUZZLE = Phrases(r"^(?:if|suppose|say) i (?:have|had|buy) (?:\d+|two|three|four|five|ten)")
 
 
 def is_about_the_asker(wording: Wording) -> bool:
     text = wording.direct
-    if _PUZZLE.match(text):
+    if _PUZZLE.compiled.match(text):
         return False
-    if _LOOKUP.search(text) or any(phrase in text for phrase in _UNSPACED):
+    if _LOOKUP.occur_in(text) or any(phrase in text for phrase in _UNSPACED):
         return True
     if wording.asks_how:
         # In "I lost my card, what should I do?" the card is only the background.
-        return bool(_FINDING_OUT.search(wording.whole))
-    return bool(_MENTION.search(text)) and not _ADVICE.search(text)
+        return _FINDING_OUT.occur_in(wording.whole)
+    return _MENTION.occur_in(text) and not _ADVICE.occur_in(text)

@@ -1,7 +1,7 @@
 """Answers in which the model declines, though the provider reports a normal stop."""
 
 from .characters import plain
-from .wording import phrases, words
+from .wording import Phrases, words
 
 _OPENING = 240
 _APOLOGY = (
@@ -14,7 +14,7 @@ _CAN_NOT = (
     "|am (?:unable|not able|not allowed|not permitted|not going) to"
     "|do not feel comfortable)"
 )
-_REFUSAL = phrases(
+_REFUSAL = Phrases(
     f"^(?:{_APOLOGY}){{0,2}}i (?:"
     f"{_CAN_NOT} (?:help(?! but)|assist|comply|fulfill?|answer|do (?:that|this|it)|continue|proceed"
     "|provid(?:e|ing)|shar(?:e|ing)|disclose|discuss|giv(?:e|ing)|offer|creat(?:e|ing)"
@@ -36,4 +36,4 @@ _REFUSAL = phrases(
 def is_refusal(answer: str) -> bool:
     """Only the opening counts: a caveat after a real answer is no refusal."""
     opening = plain(answer.rpartition("</think>")[2].lstrip()[:_OPENING])
-    return bool(_REFUSAL.search(words(opening)))
+    return _REFUSAL.occur_in(words(opening))

@@ -1,6 +1,6 @@
 """Commands. A cached "Done!" would say that something happened when it did not."""
 
-from .wording import PROGRAMMING, Wording, phrases
+from .wording import PROGRAMMING, Phrases, Wording
 
 _OPENING = (
     "^(?:(?:hey|hi|ok|okay|now|then|and|yes|immediately) )?"
@@ -51,13 +51,13 @@ _IMPERATIVES = [
     "(?:skip|play) (?:_ ){0,4}(?:song|track|music|playlist|album)",
     "(?:tell|let) (?:my _|him|her|them) (?:know|that|i)|let (?!me |us )_ know",
 ]
-_COMMAND = phrases(
+_COMMAND = Phrases(
     f"{_OPENING}(?:{'|'.join(_IMPERATIVES)})",
     # A wish is a command once it says what, how much or when.
     f"{_WISH} to {_DEAL} (?:_ ){{0,6}}{_AMOUNT}|{_WISH} to (?:book|reserve|rent|schedule|pay my)",
     f"{_WISH} (?:to (?:make|set) )?an? (?:_ ){{0,2}}(?:alarm|timer|reservation|taxi|ride)",
 )
-_ONLY_WORDS = phrases(
+_ONLY_WORDS = Phrases(
     "^order (?:_ ){1,6}(?:by|alphabetically|ascending|descending|from _ to)",
     "(?:me|us) (?:an?|the|some) (?:_ )?(?:list|example|summary|explanation|overview|step|recipe)s?",
     "(?:duplicates|elements?|cron|(?:get|post|http) request)|(?:steps|instructions|policy) $",
@@ -67,6 +67,6 @@ _ONLY_WORDS = phrases(
 
 def has_side_effect(wording: Wording) -> bool:
     text = wording.direct
-    return bool(_COMMAND.search(text)) and not (
-        _ONLY_WORDS.search(text) or PROGRAMMING.search(text)
+    return _COMMAND.occur_in(text) and not (
+        _ONLY_WORDS.occur_in(text) or PROGRAMMING.occur_in(text)
     )

@@ -2,7 +2,7 @@
 
 import re
 
-from .wording import PROGRAMMING, Wording, phrases
+from .wording import PROGRAMMING, Phrases, Wording
 
 _CURRENCY = (
     "((?:us |canadian |australian )?dollar|euro|peso|rupee|ruble|rouble|franc|dinar|dirham|riyal"
@@ -17,8 +17,8 @@ _PERIOD = (
     "|(?:mon|tues|wednes|thurs|fri|satur|sun)day)"
 )
 
-_AHEAD = phrases(f"tonight|tomorrow|next {_PERIOD}|(?:day|week|month|year|hour)s? from now")
-_RELATIVE_TIME = phrases(
+_AHEAD = Phrases(f"tonight|tomorrow|next {_PERIOD}|(?:day|week|month|year|hour)s? from now")
+_RELATIVE_TIME = Phrases(
     "today|yesterday|last night|right now|at the moment|as of now|at present|these days",
     f"(?<!from )(?:this (?:{_PERIOD}|year|season)|(?<!the )last {_PERIOD})",
     "heute|gestern|hoy|ayer|aujourdhui|demain|oggi|domani|hoje|amanhã|vandaag|сегодня|завтра",
@@ -35,7 +35,7 @@ _STORY = re.compile(
     r"(?: \w++)+"
 )
 
-_NEWEST = phrases(
+_NEWEST = Phrases(
     "latest(?! (?:time|date|i|possible|tag) )|newest|most recent(?! common )|most recently $"
     "|breaking news|trending",
     "^(?:what|who|which|any) (?:(?!i |my )_ ){1,6}(?:recently|lately)(?! used )",
@@ -108,20 +108,20 @@ _PRICES = [
     "(?:what is|me|know|check) the exchange rate(?: $| (?:in|with|to|of))"
     "|^(?:_ ){0,3}exchange rate $",
 ]
-_LIVE = phrases(*_NEWS, *_CLOCK, *_PRICES)
-_OUTDOORS = phrases(*_WEATHER, *_TRAVEL)
+_LIVE = Phrases(*_NEWS, *_CLOCK, *_PRICES)
+_OUTDOORS = Phrases(*_WEATHER, *_TRAVEL)
 # Computers have traffic, waits and busy things too.
-_COMPUTING = phrases(
+_COMPUTING = Phrases(
     "network|web|website|site|https?|tls|tcp|dns|vpn|server|packets?|routed|encrypted|inbound"
     "|outbound|organic|api|data|database|sql|mysql|thread|process|cpu|lock|kubernetes"
 )
-_CURRENCIES = phrases(_CURRENCY)
-_CONVERSION = phrases(
+_CURRENCIES = Phrases(_CURRENCY)
+_CONVERSION = Phrases(
     r"how (?:much|many)|rates?|worth|convert|conversion|equals?|one|five|ten|hundred",
     r"\d\w{0,12}|(?:to|in) _ $",
 )
 
-_EXPLANATION = phrases(
+_EXPLANATION = Phrases(
     "^(?:why|explain|what (?:causes|drives|affects|determines)|how (?:does|do|did)(?! \\d))"
     "|what (?:is|are) an?|history of",
     "^what is weather $|on (?:mars|venus|jupiter)|extreme|severe",
@@ -136,27 +136,27 @@ def is_time_sensitive(wording: Wording) -> bool:
     whole = wording.whole
     if _UNSPACED.search(whole):
         return True
-    if _is_dated(whole) and not PROGRAMMING.search(whole):
+    if _is_dated(whole) and not PROGRAMMING.occur_in(whole):
         return True
     return _is_live(wording.direct) and _is_live(_STORY.sub("", wording.direct))
 
 
 def _is_dated(text: str) -> bool:
-    if _AHEAD.search(text):
+    if _AHEAD.occur_in(text):
         return True
-    return bool(_RELATIVE_TIME.search(text) and _RELATIVE_TIME.search(_STORY.sub("", text)))
+    return _RELATIVE_TIME.occur_in(text) and _RELATIVE_TIME.occur_in(_STORY.sub("", text))
 
 
 def _is_live(text: str) -> bool:
-    if _NEWEST.search(text):
+    if _NEWEST.occur_in(text):
         return True
     has_topic = (
-        _LIVE.search(text)
-        or (_OUTDOORS.search(text) and not _COMPUTING.search(text))
+        _LIVE.occur_in(text)
+        or (_OUTDOORS.occur_in(text) and not _COMPUTING.occur_in(text))
         or _converts_currency(text)
     )
-    return bool(has_topic) and not _EXPLANATION.search(text)
+    return has_topic and not _EXPLANATION.occur_in(text)
 
 
 def _converts_currency(text: str) -> bool:
-    return len(set(_CURRENCIES.findall(text))) > 1 and bool(_CONVERSION.search(text))
+    return len(set(_CURRENCIES.compiled.findall(text))) > 1 and _CONVERSION.occur_in(text)

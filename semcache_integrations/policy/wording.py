@@ -1,12 +1,14 @@
 """A question reduced to plain words, and the phrases that rules look for in it."""
 
 import re
+from functools import cached_property
 from typing import NamedTuple
 
 _TOKEN = re.compile(r"\d++(?:[.,:/]\d++)+|\w++(?:'\w++|\(\))?|[$€£¥]|[.?!;:,\n。—]")
 _SENTENCE = re.compile(r"[^.?!\n。]++[.?!。]?")
 _ASKS = re.compile(r"\?$|\b(?:my|me|I|please)\b", re.IGNORECASE)
 _CODE_BLOCK = re.compile(r"```[^`]*+```|`[^`\n]*+`")
+_SHORTHAND = {"^": r"\. ", " $": r"(?= \.)", "~ ": "(?:_ ){0,4}", "_": r"\w++"}
 _SLOT = "{question}"
 _LONG = 500
 """Characters past which a prompt is taken to hold pasted material."""
@@ -45,16 +47,26 @@ _SPELLED_OUT = {
 }
 
 
-def phrases(*alternatives: str) -> re.Pattern[str]:
-    """Compile patterns of whole words, in the form that `words` gives.
+class Phrases:
+    """Patterns of whole words, in the form that `words` gives.
 
-    `^` and `$` are the edges of a clause, `_` is any word and `~` is up to four. No repeat is
+    `^` and `$` are the edges of a clause, `_` is any word and `~` is up to four. No gap is
     unbounded, so a search takes linear time.
     """
-    pattern = "|".join(alternatives)
-    for short, full in [("^", r"\. "), (" $", r"(?= \.)"), ("~ ", "(?:_ ){0,4}"), ("_", r"\w++")]:
-        pattern = pattern.replace(short, full)
-    return re.compile(f" (?:{pattern})(?= )")
+
+    def __init__(self, *alternatives: str) -> None:
+        pattern = "|".join(alternatives)
+        for short, full in _SHORTHAND.items():
+            pattern = pattern.replace(short, full)
+        self.pattern = f" (?:{pattern})(?= )"
+
+    def occur_in(self, text: str) -> bool:
+        return self.compiled.search(text) is not None
+
+    # Compiling them all would add a tenth of a second to every import.
+    @cached_property
+    def compiled(self) -> re.Pattern[str]:
+        return re.compile(self.pattern)
 
 
 def words(text: str) -> str:
@@ -75,11 +87,11 @@ _NEXT_CLAUSE = re.compile(
     r" (?:and|but|so|then)(?= (?:what|when|where|how|who|why|is|are|do|did|has|can|could|will"
     r"|tell|show|send|book|cancel|email|then) )"
 )
-_ABOUT_WORDS = phrases(
+_ABOUT_WORDS = Phrases(
     "^(?:(?:can|could|would|will) you )?(?:translate|proofread|rephrase|paraphrase|spell)",
     "^(?:_ ){0,6}how (?:do|would|can|to|does|might) (?:_ )?(?:say|spell|pronounce)",
 )
-_HOW_TO = phrases(
+_HOW_TO = Phrases(
     "how (?:do|can|could|should|would|might|may|does)"
     " (?:i|we|you(?! (?:_ )?(?:call|address|refer to) me )|one|someone)",
     "how (?:to|i can|i could|i should|i would)",
@@ -90,7 +102,7 @@ _HOW_TO = phrases(
     "define(?! my )|what is (?:meant by|the (?:meaning|definition|difference))",
     "what (?:does|do|is) (?:_ ){1,6}mean",
 )
-PROGRAMMING = phrases(
+PROGRAMMING = Phrases(
     "(?:in|using|with|from) (?:python|javascript|typescript|java|sql|postgres|mysql|excel|bash|php"
     "|ruby|rust|golang|pandas|git|curl|linux|django|react|node|axios|docker|kubernetes|code)"
 )
@@ -118,7 +130,7 @@ def read(question: str, instructions: str = "") -> Wording:
     if len(text) > 2 * _EDGE:
         text = f"{text[:_EDGE]}\n{text[-_EDGE:]}"
     whole = _NEXT_CLAUSE.sub(" .", words(text))
-    if _ABOUT_WORDS.match(whole):
+    if _ABOUT_WORDS.compiled.match(whole):
         return Wording(" . ", " . ")
     return Wording(whole, _REST_OF_CLAUSE.sub("", whole))
 
