@@ -22,13 +22,14 @@ _TOOL_CALL = Reason("tool_call", "the answer calls a tool")
 
 _FINISH_FIELDS = (
     "normalized_finish_reason",
+    "finish_state",
     "finish_reason",
     "stop_reason",
     "done_reason",
     "status",
 )
 _FINISH_FLAWS = (
-    (re.compile("length|max_|limit|incomplete|exceeded|pause|in_progress|queued"), _TRUNCATED),
+    (re.compile("length|max_|limit|incomplete|exceeded|suspended|in_progress|queued"), _TRUNCATED),
     (re.compile("refus|filter|safety|block|prohibited|recitation|guardrail|spii"), _REFUSED),
     (re.compile("error|fail|cancel|abort|malformed"), _FAILED),
 )
@@ -78,7 +79,7 @@ def to_generations(hit: Hit, response_format: object = None) -> list[Generation]
         message.response_metadata["semcache"] = hit.metadata()
         extras = message.additional_kwargs
         if extras.get("parsed") and isinstance(response_format, type(BaseModel)):
-            extras["parsed"] = response_format.model_validate_json(json.dumps(extras["parsed"]))  # type: ignore[attr-defined]
+            extras["parsed"] = response_format.model_validate_json(json.dumps(extras["parsed"]))
         generations.append(ChatGeneration(message=message, generation_info=stored["info"]))
     return generations
 

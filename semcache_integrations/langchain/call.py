@@ -30,8 +30,12 @@ _TEXT_UPDATE_FRAMES = {"update_cache", "aupdate_cache"}
 _DEPTH = 12
 
 
-class UnknownCallError(Exception):
-    """This call can't be told from others, so it can't be cached. Never quotes the call."""
+class UncacheableError(Exception):
+    """This call must bypass the cache. The message says why, and never quotes the call."""
+
+    def __init__(self, detail: str, reason_name: str = "unknown_call") -> None:
+        super().__init__(detail)
+        self.reason_name = reason_name
 
 
 @dataclass(slots=True)
@@ -73,7 +77,7 @@ def find_call(prompt: str, llm_string: str) -> Call | None:
             call.additions = (prompt, llm_string)
         return call
     if through_langchain:
-        raise UnknownCallError(
+        raise UncacheableError(
             "LangChain asked in a way that hides the model and the tenant. "
             "A cache that wraps LangChainCache must pass on alookup and aupdate too."
         )

@@ -2,15 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from langchain_core.documents import Document
 
 _WORD = re.compile(r"\w+")
 # Enough of a document to know it by, when the app has cut it short.
 _OPENING = 60
+# A longer list is a corpus on its way somewhere, and searching each prompt for it would be slow.
+_MOST_DOCUMENTS = 1000
+_HOLDERS = (list, tuple, dict, Document)
 _POSITION = re.compile(
     r"[\[(【^#]\s*\d{1,2}\s*[\])】,:†-]|\^\d|#\d|[¹²³⁴⁵⁶⁷⁸⁹]"
     r"|\b(?:doc|source|passage|context|excerpt|snippet|chunk|reference|ref|citation|cite|result"
@@ -33,18 +36,21 @@ class Quote(NamedTuple):
 
 
 def documents_in(value: object, depth: int = 3) -> list[Document]:
-    """Find the documents in a step's input or output."""
+    """Find the documents in a step's input or output. Every step of every chain comes here."""
+    items: Iterable[object]
     if isinstance(value, dict):
-        value = list(value.values())
-    if not depth or not isinstance(value, list | tuple):
+        items = list(value.values())
+    elif isinstance(value, list | tuple) and value and isinstance(value[0], _HOLDERS):
+        items = value
+    else:
         return []
     found = []
-    for item in value:
-        # Every step of every chain comes here, and isinstance on a Pydantic class is slow.
-        if Document in type(item).__mro__:
-            found.append(item)
-        elif isinstance(item, list | tuple | dict):
-            found += documents_in(item, depth - 1)
+    for item in items if len(value) <= _MOST_DOCUMENTS else ():
+        if isinstance(item, list | tuple | dict):
+            found += documents_in(item, depth - 1) if depth > 1 else []
+        # isinstance on a Pydantic class is slow.
+        elif Document in type(item).__mro__:
+            found.append(cast(Document, item))
     return found
 
 
@@ -88,11 +94,14 @@ def unordered(text: str, quotes: Sequence[Quote]) -> tuple[list[str], list[str]]
 
     Each document takes along the metadata that is shown beside it.
     """
-    gaps = around(text, quotes)
+    # Python picks each string's quotation marks by what it holds.
+    gaps = [gap.strip("'\"") for gap in around(text, quotes)]
     items = [[text[quote.start : quote.end]] for quote in quotes]
     labels = [{**quote.document.metadata, "\0id": quote.document.id} for quote in quotes]
-    for name in sorted(set(labels[0]).intersection(*labels), key=str):
-        values = [str(label[name]) for label in labels]
+    names = sorted(set(labels[0]).intersection(*labels), key=str)
+    columns = [[str(label[name]) for label in labels] for name in names]
+    # Longest first, so that the id "faq" isn't taken out of the source "faq.md".
+    for values in sorted(columns, key=lambda values: -sum(map(len, values))):
         if len(set(values)) > 1 and _lift(values, gaps):
             for item, value in zip(items, values, strict=True):
                 item.append(value)
@@ -105,10 +114,14 @@ def cites_by_position(answer: str) -> bool:
     return other_script or _POSITION.search(answer) is not None
 
 
-def _forms(document: Document) -> list[str]:
-    """A document's text as it is, and as it reads in a printed list or in JSON."""
-    text = document.page_content.strip()
-    return list(dict.fromkeys([text, repr(text)[1:-1], json.dumps(text)[1:-1]])) if text else []
+def _forms(document: Document) -> Iterator[str]:
+    """A document's text as it is, trimmed, and as it reads in a printed list or in JSON."""
+    text = document.page_content
+    if text.strip():
+        yield text
+        yield text.strip()
+        yield repr(text)[1:-1]
+        yield json.dumps(text)[1:-1]
 
 
 def _opening(document: Document) -> str:

@@ -35,10 +35,10 @@ class Exchange:
         self._order = reading.order if reading else ""
         self._wait = call is not None and not call.batched
         # Not the call itself: its callbacks hold us, and a cycle would keep a dead flight open.
-        self._model = call and call.model
-        self._output_format = call and call.output_format
-        self._response_format = call and call.arguments.get("response_format")
-        self._parent_run_id = call and call.callbacks.parent_run_id
+        self._model = call.model if call else None
+        self._output_format = call.output_format if call else None
+        self._response_format = call.arguments.get("response_format") if call else None
+        self._parent_run_id = call.callbacks.parent_run_id if call else None
         self._miss: Miss | None = None
 
     @classmethod
@@ -53,10 +53,7 @@ class Exchange:
         return self._settle(self._cache.lookup(self._request, wait=self._wait, confirm=confirm))
 
     async def alookup(self) -> list[Generation] | None:
-        async def same_order(entry: Entry) -> bool:
-            return self._same_order(entry)
-
-        confirm = same_order if self._order else None
+        confirm = self._same_order if self._order else None
         decision = await self._cache.alookup(self._request, wait=self._wait, confirm=confirm)
         return self._settle(decision)
 

@@ -7,7 +7,10 @@ from the live model, less the noise and plus what `llm_string` leaves out. It is
 import weakref
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import fields as dataclass_fields
+from dataclasses import is_dataclass
 from datetime import date, timedelta
+from decimal import Decimal
 from enum import Enum
 from functools import cached_property, lru_cache
 from pathlib import PurePath
@@ -20,7 +23,7 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, SecretStr
 
-from .call import Model, UnknownCallError
+from .call import Model, UncacheableError
 
 # How a call is made, retried or traced. None of it shapes the answer.
 _NOISE = frozenset({
@@ -32,6 +35,8 @@ _NOISE = frozenset({
     "http_client", "http_async_client", "http_socket_options",
 })  # fmt: skip
 _SCALARS = frozenset({str, int, float, bool, type(None)})
+_CLIENTS = frozenset({"openai", "anthropic", "ollama", "httpx"})
+_PRINTABLE = (str, int, float, bytes, Enum, PurePath, UUID, date, timedelta, Decimal)
 _MACHINERY = frozenset({"_thread", "threading", "asyncio", "logging"})
 
 Describe = Callable[[object], object]
@@ -51,6 +56,7 @@ class Identity:
         self._provided, self._unread = _fields_of(kind)
         self._seen: dict[str, object] = {}
         self._state: dict[str, object] = {}
+        self._shared = _shared_state(kind)
         self._held: dict[int, tuple[object, str]] = {}
         self._calls: weakref.WeakSet[Any] = weakref.WeakSet()
 
@@ -78,15 +84,22 @@ class Identity:
 
     def _read(self, model: Model) -> dict[str, object]:
         before = self._seen
+        attributes = _attributes(model)
+        for name, (value, first) in list(self._shared.items()):
+            if attributes.get(name) is value:
+                self._state.setdefault(name, first)
         fields = {
             name: _plain(value, self._opaque)
-            for name, value in _attributes(model).items()
+            for name, value in attributes.items()
             if name not in self._unread and name not in self._state
         }
-        if self._calls:
-            for name, value in fields.items():
-                if value != before.get(name):
-                    self._state.setdefault(name, before.get(name))
+        for name, value in fields.items() if self._calls else ():
+            first = before.get(name)
+            # The app may change a setting during a call. State doesn't start as a word or a rate.
+            if value != first and not (first and isinstance(first, str | float)):
+                self._state.setdefault(name, first)
+                if type(attributes[name]) not in _SCALARS:
+                    self._shared[name] = (attributes[name], self._state[name])
         self._seen = fields
         return fields
 
@@ -95,14 +108,16 @@ class Identity:
         return "client" in name or name in _excluded(type(model))
 
     def _opaque(self, value: object) -> object:
-        """An object that we can't read equals only itself."""
-        if hasattr(value, "base_url"):
+        """An object that we can't read equals only itself, and only while it looks the same."""
+        if _package(type(value)) in _CLIENTS:
             return _endpoint(value)
         try:
-            return _token(value)
+            token = _token(value)
         except TypeError:
             # It takes no weak reference. Holding it keeps its id from being reused.
-            return self._held.setdefault(id(value), (value, uuid4().hex))[1]
+            token = self._held.setdefault(id(value), (value, uuid4().hex))[1]
+        attributes = dict(getattr(value, "__dict__", {})).items()
+        return token, [(k, v) for k, v in attributes if type(v) in _SCALARS and k[0] != "_"]
 
 
 _identities: dict[int, Identity] = {}
@@ -148,12 +163,17 @@ def _fields_of(kind: type[Model]) -> tuple[frozenset[str], frozenset[str]]:
     provided: set[str] = set()
     derived: set[str] = set()
     for base in kind.__mro__:
-        package = base.__module__.partition(".")[0]
         is_fake = "fake" in base.__module__
-        if package.startswith("langchain_") and issubclass(base, BaseModel) and not is_fake:
+        if _package(base).startswith("langchain_") and issubclass(base, BaseModel) and not is_fake:
             provided.update(base.model_fields, base.__private_attributes__)
         derived.update(k for k, v in vars(base).items() if isinstance(v, cached_property))
     return frozenset(provided - _NOISE), frozenset(provided | derived | _NOISE)
+
+
+@lru_cache(maxsize=256)
+def _shared_state(kind: type[Model]) -> dict[str, tuple[object, object]]:
+    """A log or a meter that several models write to, by field, with the value it first had."""
+    return {}
 
 
 @lru_cache(maxsize=256)
@@ -179,13 +199,13 @@ def _plain(value: Any, opaque: Describe) -> object:
         return [_plain(item, opaque) for item in value]
     if isinstance(value, set | frozenset):
         return sorted(repr(_plain(item, opaque)) for item in list(value))
-    if isinstance(value, SecretStr) or type(value).__module__.partition(".")[0] in _MACHINERY:
+    if isinstance(value, SecretStr) or _package(type(value)) in _MACHINERY:
         # A new API key asks the same model.
         return type(value).__name__
-    if isinstance(value, str | int | float | bytes | Enum | PurePath | UUID | date | timedelta):
+    if isinstance(value, _PRINTABLE):
         return repr(value)
     if isinstance(value, BaseChatModel | BaseLLM):
-        return identity_of(value).describe(value, {})
+        return [identity_of(value).describe(value, {})]
     if isinstance(value, type) and issubclass(value, BaseModel):
         return _schema(value)
     if isinstance(value, BaseTool) or (
@@ -194,6 +214,9 @@ def _plain(value: Any, opaque: Describe) -> object:
         return repr(convert_to_openai_tool(value))
     if isinstance(value, BaseModel):
         return (type(value).__qualname__, _plain(dict(value), opaque))
+    if is_dataclass(value) and not isinstance(value, type):
+        parts = [getattr(value, field.name) for field in dataclass_fields(value)]
+        return (type(value).__qualname__, _plain(parts, opaque))
     return _named(value) or opaque(value)
 
 
@@ -213,6 +236,10 @@ def _named(value: object) -> str | None:
     return None
 
 
+def _package(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
+
+
 def _token(value: object) -> str:
     if id(value) not in _tokens:
         weakref.finalize(value, _tokens.pop, id(value), None)
@@ -228,7 +255,7 @@ def _endpoint(client: object) -> str:
 
 
 def _refuse(value: object) -> object:
-    raise UnknownCallError(
+    raise UncacheableError(
         f"The call holds a {type(value).__name__}, which can't be compared with another. "
         "Pass plain data instead."
     )

@@ -4,26 +4,22 @@ import re
 from collections.abc import Iterable, Sequence
 
 from .documents import Quote, around
-from .runs import Variables
+from .templates import DOCUMENT_NAMES, Variables, words_in
 
-_NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _QUESTION_NAMES = frozenset({"question", "query", "q"})
 _INPUT_NAMES = frozenset({"input", "message", "msg", "prompt", "request", "utterance"})
-_CONTEXT_NAMES = frozenset({
-    "context", "ctx", "doc", "docs", "document", "documents", "passage", "passages", "sources",
-    "history", "summary", "summaries", "system", "instructions", "answer", "previous", "examples",
-})  # fmt: skip
+_CONTEXT_NAMES = DOCUMENT_NAMES | {
+    "history", "summary", "system", "instructions", "answer", "previous", "examples",
+}  # fmt: skip
 _ASKS = re.compile(r"\s*(?:how|what|why|when|where|which|who)\b|.*\?\s*$", re.IGNORECASE)
-_PASTED = re.compile(
-    r"\n|\b(?:context|documents?|passages?|sources?|question|q)\s?:|</\w+>|page_content=",
-    re.IGNORECASE,
-)
+_PASTED = re.compile(r"\n|</\w+>|page_content=|\bcontext\s?:", re.IGNORECASE)
+_SENTENCE_BREAK = re.compile(r"[.!?:][\"')]?\s+\S")
 
 
 def question_among(variables: Variables, text: str, queries: Sequence[str]) -> str | None:
     """Return the one variable in the text that is surely its question."""
     present = [
-        ({part.lower() for part in _NAME_PART.findall(name)}, value.strip())
+        (words_in(name), value.strip())
         for name, value in variables.items()
         if value.strip() and value.strip() in text
     ]
@@ -31,6 +27,7 @@ def question_among(variables: Variables, text: str, queries: Sequence[str]) -> s
     # A word or two, as in "the capital of {input}", is a slot that the template asks about.
     sentences = [(name, value) for name, value in open_ if is_sentence(value)]
     for choices in (
+        {value for _, value in open_ if value == text.strip()},
         {value for name, value in open_ if name & _QUESTION_NAMES},
         {value for _, value in sentences if value in queries},
         {value for name, value in sentences if name & _INPUT_NAMES},
@@ -52,8 +49,13 @@ def is_sentence(text: str) -> bool:
 
 
 def may_hold_context(text: str) -> bool:
-    """Whether a message that was built out of our sight may be more than a question."""
-    return _PASTED.search(text.strip()) is not None
+    """Whether more than a question may have been pasted in, out of our sight."""
+    text = text.strip()
+    if _PASTED.search(text):
+        return True
+    # "Facts: It is blue. Is it red?", or a paragraph.
+    after_label = text.partition(": ")[2]
+    return bool(_SENTENCE_BREAK.search(after_label)) or len(_SENTENCE_BREAK.findall(text)) > 3
 
 
 def split_at(question: str, text: str, others: Sequence[Quote]) -> list[str]:

@@ -2,18 +2,17 @@
 
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache as once
 from functools import partial
-from typing import Any
+from typing import Any, Self
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.documents import Document
-from langchain_core.prompt_values import ChatPromptValue, PromptValue
+from langchain_core.prompt_values import PromptValue
 from langchain_core.tracers.context import register_configure_hook
 
 from ..cache import SemanticCache
@@ -23,13 +22,13 @@ from . import rejections
 from .call import asked_by_coroutine
 from .documents import documents_in
 from .recent import Recent
+from .templates import Variables, fills, variables_of
 
-Variables = Mapping[str, str]
 Sources = str | Document | Iterable[str | Document]
 Chore = tuple[SemanticCache, Callable[[], object]]
 """Work on a cache's store, which must stay off the event loop."""
 
-_caches: weakref.WeakSet[SemanticCache] = weakref.WeakSet()
+_caches: weakref.WeakValueDictionary[int, SemanticCache] = weakref.WeakValueDictionary()
 
 
 class Trace:
@@ -78,7 +77,23 @@ class Answering(Trace):
                 raise ConfigurationError(
                     f"A source is a {type(source).__name__}. Pass Documents, ids or source names."
                 )
-        self.note_documents(given)
+        self.note_documents([source for source in given if isinstance(source, Document)])
+
+    def __enter__(self) -> Self:
+        _do(self.take_tickets())
+        self._token = _answering.set(self)
+        return self
+
+    async def __aenter__(self) -> Self:
+        await _ado(self.take_tickets())
+        self._token = _answering.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _answering.reset(self._token)
+
+    async def __aexit__(self, *_: object) -> None:
+        self.__exit__()
 
 
 @dataclass(slots=True)
@@ -100,26 +115,20 @@ run_of = _runs.get
 current_answering = _answering.get
 
 
-@contextmanager
-def answering(question: str, sources: Sources = ()) -> Iterator[Answering]:
-    """Name the question in the prompts that this block builds by hand, and their sources.
+def answering(question: str, sources: Sources = ()) -> Answering:
+    """Name the question in the prompts that a block builds by hand, and their sources.
 
-    Retrievers that run inside the block add their documents on their own.
+    Use it in `with` or `async with`. Retrievers that run inside add their documents on their own.
     """
     if not isinstance(question, str):
         raise ConfigurationError(f"The question is a {type(question).__name__}. Pass its text.")
     block = Answering(question)
-    _do(block.take_tickets())
     block.add_sources(sources)
-    token = _answering.set(block)
-    try:
-        yield block
-    finally:
-        _answering.reset(token)
+    return block
 
 
 def watch_runs(cache: SemanticCache) -> None:
-    _caches.add(cache)
+    _caches[id(cache)] = cache
     _install()
 
 
@@ -136,12 +145,17 @@ def _install() -> None:
 
 def _watched() -> list[SemanticCache]:
     # Unlike iteration, copying the references is safe while another thread adds a cache.
-    return [cache for ref in list(_caches.data) if (cache := ref())]  # type: ignore[attr-defined]
+    return [cache for ref in _caches.valuerefs() if (cache := ref())]
 
 
 def _do(chores: list[Chore]) -> None:
     for _, chore in chores:
         chore()
+
+
+async def _ado(chores: list[Chore]) -> None:
+    for cache, chore in chores:
+        await cache.offload(chore)
 
 
 def _with_chores(event: Callable[..., list[Chore]]) -> Any:
@@ -151,18 +165,9 @@ def _with_chores(event: Callable[..., list[Chore]]) -> Any:
         _do(event(*args, **kwargs))
 
     async def awaited(*args: Any, **kwargs: Any) -> None:
-        for cache, chore in event(*args, **kwargs):
-            await cache.offload(chore)
+        await _ado(event(*args, **kwargs))
 
     return property(lambda self: partial(awaited if asked_by_coroutine() else inline, self))
-
-
-def _variables(inputs: object) -> Variables:
-    if isinstance(inputs, str):
-        return {"input": inputs}
-    if isinstance(inputs, dict):
-        return {str(name): value for name, value in inputs.items() if isinstance(value, str)}
-    return {}
 
 
 class _Watcher(BaseCallbackHandler):
@@ -184,7 +189,7 @@ class _Watcher(BaseCallbackHandler):
         **_: Any,
     ) -> list[Chore]:
         parent = _runs.get(parent_run_id)
-        trace = parent.trace if parent else Trace(_variables(inputs))
+        trace = parent.trace if parent else Trace(variables_of(inputs))
         retry = is_retry(tags) or bool(parent and parent.is_retry)
         run = _runs[run_id] = Run(trace, not parent, retry, inputs, run_type == "prompt")
         trace.run_ids.add(run_id)
@@ -205,7 +210,8 @@ class _Watcher(BaseCallbackHandler):
         if not (run := _finish(run_id)):
             return
         if run.is_template and isinstance(outputs, PromptValue):
-            _note_fill(lone_fills if run.is_root else run.trace.fills, run.inputs, outputs)
+            for text, variables in fills(run.inputs, outputs):
+                (lone_fills if run.is_root else run.trace.fills).put(text, variables)
         else:
             # A graph's node may wrap its update in a Command.
             update = getattr(outputs, "update", None)
@@ -240,12 +246,3 @@ def _finish(run_id: UUID) -> Run | None:
             for child in list(run.trace.run_ids):
                 _runs.pop(child, None)
     return run
-
-
-def _note_fill(fills: Recent[str, Variables], inputs: object, prompt: PromptValue) -> None:
-    variables = _variables(inputs)
-    if isinstance(prompt, ChatPromptValue):
-        for message in prompt.messages[-2:]:
-            fills.put(str(message.text), variables)
-    # A text model gets a chat prompt as one string.
-    fills.put(prompt.to_string(), variables)

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import aclosing, closing
+from contextvars import copy_context
 from functools import lru_cache
 from typing import Any, TypeVar, cast
 
@@ -26,7 +27,7 @@ from langchain_core.runnables.base import RunnableBindingBase
 
 from ..cache import SemanticCache
 from ..errors import ConfigurationError
-from ..scope import Mode, current_mode, current_scope, in_mode, scoped
+from ..scope import Mode, Scope, current_mode, current_scope, in_mode, scoped
 from .answers import chunks_of, pieces_of
 from .cache import LangChainCache
 from .call import Call, Model
@@ -54,7 +55,9 @@ def cached(model: M, cache: SemanticCache | LangChainCache | None = None) -> M:
             "and build the chain on the result."
         )
     kind = type(model)
-    twin: Any = object.__new__(_streaming_class(vars(kind).get("__wrapped__", kind), adapter.cache))
+    twin: Any = object.__new__(
+        _streaming_class(vars(kind).get("__uncached__", kind), adapter.cache)
+    )
     # Shared and not copied, so that the two stay one model.
     for part in (
         "__dict__",
@@ -83,7 +86,7 @@ def _streaming_class(kind: Any, cache: SemanticCache) -> Any:
             return kind.astream(self, input, config, **kwargs)  # type: ignore[no-any-return]
         return _Stream(self, kind, cache, input, config, kwargs).arun()
 
-    names = {"__module__": kind.__module__, "__qualname__": kind.__qualname__, "__wrapped__": kind}
+    names = {"__module__": kind.__module__, "__qualname__": kind.__qualname__, "__uncached__": kind}
     subclass = type(kind)(kind.__name__, (kind,), {**names, "stream": stream, "astream": astream})
     adapter: BaseCache = LangChainCache(cache)
     # A property outranks the field, whose value the two models share.
@@ -116,7 +119,7 @@ class _Stream(BaseCallbackHandler):
         self._model, self._kind, self._cache = model, kind, cache
         self._input, self._config, self._arguments = input, ensure_config(config), arguments
         # A web framework reads a stream after the handler that set the scope has returned.
-        self._scope, self._mode = current_scope(), current_mode()
+        self._opened_in = copy_context()
         self._generations: Sequence[Generation] = ()
 
     def run(self) -> Iterator[Any]:
@@ -163,8 +166,11 @@ class _Stream(BaseCallbackHandler):
             callbacks,
             _format_ls_structured_output(output_format).get("ls_structured_output_format"),
         )
-        mode = current_mode() if self._mode is Mode.USE else self._mode
-        with scoped(**self._scope), in_mode(mode):
+        return self._opened_in.run(self._translate, call, current_scope(), current_mode())
+
+    def _translate(self, call: Call, readers_scope: Scope, readers_mode: Mode) -> Exchange:
+        mode = readers_mode if current_mode() is Mode.USE else current_mode()
+        with scoped(**{**readers_scope, **current_scope()}), in_mode(mode):
             return Exchange.of(self._cache, call)
 
     def _live(self, stream: Callable[..., Any]) -> Any:

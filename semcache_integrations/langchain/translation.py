@@ -4,7 +4,6 @@ import ast
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from langchain_core.documents import Document
@@ -12,13 +11,14 @@ from langchain_core.messages import BaseMessage, messages_from_dict
 
 from ..cache import SemanticCache
 from ..errors import ConfigurationError
+from ..policy.policy import MAX_SIZE
 from ..reason import Reason
 from ..request import Request
 from ..scope import Mode, as_scope, current_mode, current_scope
-from .call import Call, UnknownCallError
+from .call import Call, UncacheableError
 from .documents import documents_in
 from .identity import explicit_temperature, identity_of, model_name, plain
-from .messages import turns_of
+from .messages import Turn, turns_of
 from .reading import Reading, read
 from .runs import current_answering, is_retry, run_of
 
@@ -32,8 +32,8 @@ def request_for(call: Call, cache: SemanticCache) -> tuple[Request, Reading]:
     # What the caller passes outranks what the model was built with.
     metadata = {**callbacks.metadata, **callbacks.inheritable_metadata}
     parent, block = run_of(callbacks.parent_run_id), current_answering()
-    trace = parent and parent.trace
-    reading = read(turns_of(call.prompt), trace, block, _artifacts(call.prompt))
+    trace = parent.trace if parent else None
+    reading = read(_turns(call.prompt), trace, block, _artifacts(call.prompt))
 
     around = current_scope()
     given = as_scope({name: metadata.get(key) for name, key in _DIMENSIONS.items()})
@@ -43,7 +43,7 @@ def request_for(call: Call, cache: SemanticCache) -> tuple[Request, Reading]:
         # The first attempt may have failed on the very answer that we hold.
         mode = Mode.REFRESH
     structured = call.output_format or any(map(call.arguments.get, _FORMAT_ARGUMENTS))
-    earliest = trace or block
+    tickets = [t for each in (trace, block) if each and (t := each.tickets.get(cache))]
     context = (
         identity_of(model).describe(model, call.arguments),
         repr((plain(call.output_format), overruled, call.additions, _server_history(call))),
@@ -58,10 +58,8 @@ def request_for(call: Call, cache: SemanticCache) -> tuple[Request, Reading]:
         instructions=reading.instructions,
         temperature=explicit_temperature(model, call.arguments),
         exact_only=reading.exact_only or (_STRUCTURED if structured else None),
-        ticket=earliest.tickets.get(cache) if earliest else None,
+        ticket=min(tickets, key=lambda ticket: ticket.sequence, default=None),
     )
-    if trace and block and (ticket := block.tickets.get(cache)) and request.ticket:
-        request = replace(request, ticket=min(ticket, request.ticket, key=lambda t: t.sequence))
     return request, reading
 
 
@@ -69,8 +67,8 @@ def request_from_strings(prompt: str, llm_string: str) -> tuple[Request, Reading
     """Translate a lookup that the app makes itself, with no model call around it."""
     with suppress(ValueError, SyntaxError, TypeError):
         if dict(ast.literal_eval(llm_string)).keys() == {"_type", "stop"}:
-            raise UnknownCallError("This llm_string names no model. Call the model itself.")
-    reading = read(turns_of(_messages_in(prompt)), block=current_answering())
+            raise UncacheableError("This llm_string names no model. Call the model itself.")
+    reading = read(_turns(_messages_in(prompt)), block=current_answering())
     request = Request(
         reading.question,
         repr((llm_string, reading.context)),
@@ -82,10 +80,19 @@ def request_from_strings(prompt: str, llm_string: str) -> tuple[Request, Reading
 
 def refusal_for(error: Exception) -> Request:
     """A request that the core counts and bypasses."""
+    name = error.reason_name if isinstance(error, UncacheableError) else "unknown_call"
     # Only our own messages are sure to quote neither the prompt nor a secret.
-    ours = isinstance(error, UnknownCallError | ConfigurationError)
+    ours = isinstance(error, UncacheableError | ConfigurationError)
     detail = str(error) if ours else f"reading the call raised {type(error).__name__}"
-    return Request("", uncacheable=Reason("unknown_call", detail))
+    return Request("", uncacheable=Reason(name, detail))
+
+
+def _turns(prompt: Sequence[BaseMessage] | str) -> list[Turn]:
+    turns = turns_of(prompt)
+    # The core would count neither the history nor the documents.
+    if sum(len(turn.text) for turn in turns) >= MAX_SIZE:
+        raise UncacheableError(f"the prompt has {MAX_SIZE:,} characters or more", "too_large")
+    return turns
 
 
 def _mode(metadata: Mapping[str, Any]) -> Mode:
@@ -99,7 +106,8 @@ def _artifacts(prompt: Sequence[BaseMessage] | str) -> list[Document]:
     """Documents that tools attached to their results, in this turn or an earlier one."""
     if isinstance(prompt, str):
         return []
-    return documents_in([vars(message).get("artifact") for message in prompt])
+    artifacts = (vars(message).get("artifact") for message in prompt)
+    return [d for found in artifacts if found is not None for d in documents_in([found])]
 
 
 def _server_history(call: Call) -> list[object]:

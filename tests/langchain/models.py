@@ -1,0 +1,78 @@
+"""Small models of the kind that an app writes: no declared parameters, and state in a field."""
+
+import asyncio
+from itertools import count
+from typing import Any
+
+from langchain_core.language_models import LLM, BaseChatModel
+from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult, GenerationChunk
+from pydantic import BaseModel
+
+QUESTION = "How do I reset my password?"
+REWORDED = "how can I reset my password"
+OTHER = "Which countries do you ship to?"
+
+_numbers = count(1)
+
+
+class _Numbering(BaseModel):
+    """No two answers are alike, so an equal answer came from the cache."""
+
+    persona: str = "plain"
+    calls: int = 0
+    script: list = []
+    before: Any = None
+
+    @property
+    def _llm_type(self):
+        return "numbering"
+
+    def _reply(self):
+        self.calls += 1
+        if self.before:
+            self.before(self.calls)
+        return self.script.pop(0) if self.script else f"Here is reply {next(_numbers)}."
+
+
+class Chat(_Numbering, BaseChatModel):
+    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
+        reply = self._reply()
+        message = AIMessage(reply) if isinstance(reply, str) else reply
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+    def _stream(self, messages, stop=None, run_manager=None, **kwargs):
+        for piece in self._reply().partition(" "):
+            yield ChatGenerationChunk(message=AIMessageChunk(piece))
+
+
+class Text(_Numbering, LLM):
+    def _call(self, prompt, stop=None, run_manager=None, **kwargs):
+        return self._reply()
+
+    def _stream(self, prompt, stop=None, run_manager=None, **kwargs):
+        for piece in self._reply().partition(" "):
+            yield GenerationChunk(text=piece)
+
+
+class SlowChat(Chat):
+    """Its first call takes `delay` seconds, and fails if `fails`."""
+
+    delay: float = 0.05
+    fails: bool = False
+
+    async def _agenerate(self, messages, stop=None, run_manager=None, **kwargs):
+        result = self._generate(messages)
+        if self.calls == 1:
+            await asyncio.sleep(self.delay)
+            if self.fails:
+                raise ConnectionError
+        return result
+
+
+def text(reply):
+    return reply if isinstance(reply, str) else str(reply.text)
+
+
+def reasons(events, kind):
+    return [event.reason for event in events if event.kind == kind]

@@ -1,0 +1,176 @@
+"""The providers' real clients, against a loopback server."""
+
+import operator
+from functools import reduce
+
+import pytest
+from langchain.agents import create_agent
+from langchain_anthropic import ChatAnthropic
+from langchain_core.callbacks import get_usage_metadata_callback
+from langchain_core.globals import set_llm_cache
+from langchain_ollama import ChatOllama, OllamaLLM
+from langchain_openai import ChatOpenAI, OpenAI
+from langgraph.checkpoint.memory import InMemorySaver
+from pydantic import BaseModel, create_model
+
+from semcache_integrations.langchain import LangChainCache, cached
+from tests.langchain.models import OTHER, QUESTION, REWORDED, reasons, text
+from tests.provider_server import ProviderServer, Reply
+
+CHAT = {
+    "openai": (ChatOpenAI, {"api_key": "test"}),
+    "responses": (ChatOpenAI, {"api_key": "test", "use_responses_api": True}),
+    "anthropic": (ChatAnthropic, {"api_key": "test"}),
+    "ollama": (ChatOllama, {}),
+}
+ALL = {**CHAT, "completions": (OpenAI, {"api_key": "test"}), "ollama text": (OllamaLLM, {})}
+
+
+def client(provider, server, **options):
+    kind, needed = ALL[provider]
+    return kind(**{"model": "m", "base_url": server.url, **needed, **options})
+
+
+class Steps(BaseModel):
+    """What to do."""
+
+    first: str
+
+
+def population(city: str) -> str:
+    """How many people live in a city."""
+    return "700,000"
+
+
+@pytest.mark.parametrize("provider", ALL)
+async def test_equal_clients_share_and_others_do_not(server, provider):
+    model = client(provider, server)
+    first = text(model.invoke(QUESTION))
+    assert text(await client(provider, server).ainvoke(REWORDED)) == first
+    model.model_copy(update={"top_p": 0.5}).invoke(QUESTION)
+    client(provider, server, model="other").invoke(QUESTION)
+    model.temperature = 0.2
+    model.invoke(QUESTION)
+    assert server.calls == 4
+
+
+@pytest.mark.parametrize("provider", ALL)
+def test_an_endpoint_from_the_environment_counts(server, provider, monkeypatch):
+    kind, needed = ALL[provider]
+    with ProviderServer() as other:
+        for each in (server, other):
+            for name in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "OLLAMA_HOST"):
+                monkeypatch.setenv(name, each.url)
+            kind(model="m", **needed).invoke(QUESTION)
+        assert (server.calls, other.calls) == (1, 1)
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic", "completions"])
+def test_retries_timeouts_streaming_and_keys_do_not_count(server, provider):
+    client(provider, server).invoke(QUESTION)
+    client(provider, server, max_retries=7, timeout=9, streaming=True, api_key="new").invoke(
+        QUESTION
+    )
+    assert server.calls == 1
+
+
+def test_no_secret_header_or_response_id_reaches_the_store(server, make_cache, tmp_path):
+    cache = make_cache(tmp_path / "a.db")
+    set_llm_cache(LangChainCache(cache))
+    options = {"default_headers": {"X-Token": "hunter2"}, "include_response_headers": True}
+    model = client("responses", server, api_key="hunter3", **options)
+    assert model.invoke(QUESTION).response_metadata["headers"]
+    assert not {"id", "headers"} & model.invoke(QUESTION).response_metadata.keys()
+    cache.close()
+    stored = b"".join(path.read_bytes() for path in tmp_path.iterdir())
+    assert b"Answer 1." in stored
+    assert not any(word in stored for word in (b"hunter", b"resp_1", b"request-1"))
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("provider", ALL)
+def test_a_truncated_answer_is_not_stored(server, cache, events, provider, streamed):
+    server.script(Reply("Open the", finish="length"))
+    model = cached(client(provider, server), cache)
+    list(model.stream(QUESTION)) if streamed else model.invoke(QUESTION)
+    assert reasons(events, "not_stored") == ["truncated"]
+
+
+@pytest.mark.parametrize("version", ["v0", "v1"])
+@pytest.mark.parametrize("provider", ["openai", "responses", "anthropic"])
+def test_a_refusal_is_not_stored(server, events, provider, version):
+    server.script(Reply("That is off limits.", finish="refusal"))
+    client(provider, server, output_version=version).invoke(QUESTION)
+    assert reasons(events, "not_stored") == ["refused"]
+
+
+@pytest.mark.parametrize("provider", CHAT)
+def test_a_tool_call_is_not_stored_and_tools_count(server, cache, provider, alone):
+    server.script(Reply(tool=("population", {"city": "Oslo"})))
+    model = cached(client(provider, server), cache)
+    with_tools = model.bind_tools([population])
+    assert with_tools.invoke(QUESTION).tool_calls
+    assert with_tools.invoke(QUESTION).text == with_tools.invoke(REWORDED).text == "Answer 2."
+    assert model.invoke(QUESTION).text == "Answer 3."
+
+
+@pytest.mark.parametrize(
+    ("provider", "method"),
+    [(provider, method) for provider in CHAT for method in ("function_calling", "json_schema")],
+)
+def test_structured_output_is_stored_by_schema_and_matches_exactly(server, cache, provider, method):
+    as_tool = Reply(tool=("Steps", {"first": "Settings"}))
+    server.respond = lambda _: as_tool if method == "function_calling" else '{"first": "Settings"}'
+    model = cached(client(provider, server), cache)
+    steps = model.with_structured_output(Steps, method=method)
+    assert steps.invoke(QUESTION) == steps.invoke(QUESTION) == Steps(first="Settings")
+    assert list(steps.stream(QUESTION))[-1] == Steps(first="Settings")
+    assert server.calls == 1
+    steps.invoke(REWORDED)
+    namesake = create_model("Steps", first=(str, ...), then=(str | None, None))
+    model.with_structured_output(namesake, method=method).invoke(QUESTION)
+    assert server.calls == 3
+
+
+@pytest.mark.parametrize("provider", CHAT)
+def test_a_streamed_hit_adds_up_to_the_answer_and_uses_no_tokens(server, cache, provider, alone):
+    model = cached(client(provider, server), cache)
+    first = reduce(operator.add, model.stream(QUESTION))
+    with get_usage_metadata_callback() as usage:
+        hit = reduce(operator.add, model.stream(REWORDED))
+    assert hit.text == first.text == "Answer 1."
+    assert hit.id != first.id and hit.response_metadata["semcache"]["layer"] == "semantic"
+    assert sum(each["total_tokens"] for each in usage.usage_metadata.values()) == 0
+
+
+@pytest.mark.parametrize("provider", CHAT)
+def test_an_agent_hits_on_every_turn_and_keeps_them_all(server, provider):
+    agent = create_agent(client(provider, server), [population], checkpointer=InMemorySaver())
+
+    def converse(thread, *questions):
+        for question in questions:
+            state = agent.invoke({"messages": [question]}, {"configurable": {"thread_id": thread}})
+        return [str(message.text) for message in state["messages"][1::2]]
+
+    assert converse("a", QUESTION, OTHER, QUESTION) == ["Answer 1.", "Answer 2.", "Answer 3."]
+    assert converse("b", QUESTION, OTHER, REWORDED) == ["Answer 1.", "Answer 2.", "Answer 3."]
+
+
+def test_an_agent_runs_its_tools_again_and_reuses_only_the_final_answer(server):
+    call = Reply(tool=("population", {"city": "Oslo"}))
+    server.script(call, "About 700,000.", call)
+    agent = create_agent(client("openai", server), [population])
+    for _ in range(2):
+        final = agent.invoke({"messages": ["How many people live in Oslo?"]})["messages"][-1]
+    assert final.text == "About 700,000." and "semcache" in final.response_metadata
+    assert server.calls == 3
+
+
+async def test_an_agents_hit_streams_to_its_listeners_once(server):
+    agent = create_agent(client("openai", server), [population])
+    await agent.ainvoke({"messages": [QUESTION]})
+    asked = {"messages": [REWORDED]}
+    events = [e async for e in agent.astream_events(asked) if e["event"] == "on_chat_model_stream"]
+    assert "".join(event["data"]["chunk"].text for event in events) == "Answer 1."
+    assert "".join(m.text for m, _ in agent.stream(asked, stream_mode="messages")) == "Answer 1."
+    assert server.calls == 1
