@@ -29,25 +29,13 @@ from semcache_integrations.langchain import LangChainCache
 LOCAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 INSTRUCTIONS = """You are the support assistant of Acme Cloud. Answer in one short sentence.
 To reset a password, choose "Forgot password" on the sign-in page.
-To enable deletion protection, turn on "Protect" under Settings.
-To disable deletion protection, turn off "Protect" under Settings.
-To change your language, open Profile.
+Deletion protection is a switch under Settings.
 The monthly plan costs $10. The annual plan costs $100."""
-PROMPT = ChatPromptTemplate(
-    [
-        ("system", INSTRUCTIONS),
-        # A small model rambles unless it has seen an answer.
-        ("human", "How do I change my language?"),
-        ("ai", "To change your language, open Profile."),
-        ("human", "{question}"),
-    ]
-)
+PROMPT = ChatPromptTemplate([("system", INSTRUCTIONS), ("human", "{question}")])
 QUESTIONS = [
     "How do I reset my password?",
     "How do I reset my password?",
     "how can I reset my password",
-    "How do I enable deletion protection?",
-    "How do I disable deletion protection?",
     "How much does the annual plan cost?",
     "How much does the monthly plan cost?",
     "How much is the annual plan?",

@@ -77,7 +77,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         reply = self.server.reply_to(body)
-        dialect = next(d for path, d in _DIALECTS.items() if self.path.endswith(path))
+        route = self.path.partition("?")[0]
+        dialect = next(d for path, d in _DIALECTS.items() if route.endswith(path))
         whole, events = dialect(body["model"], reply)
         kind = "application/json"
         if reply.status != 200:

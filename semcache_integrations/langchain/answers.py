@@ -71,7 +71,7 @@ def to_generations(hit: Hit, response_format: object = None) -> list[Generation]
         if "message" not in stored:
             generations.append(Generation(text=stored["text"], generation_info=stored["info"]))
             continue
-        # No id: LangGraph would overwrite the earlier turn that has it.
+        # Not the original's id: LangGraph would overwrite the earlier turn that has it.
         message = AIMessage(
             **stored["message"],
             usage_metadata={"input_tokens": 0, "output_tokens": 0, "total_tokens": 0},

@@ -37,6 +37,10 @@ class LangChainCache(BaseCache):
         self.cache = SemanticCache() if cache is None else cache
         watch_runs(self.cache)
 
+    def __deepcopy__(self, memo: object) -> "LangChainCache":
+        """A deep copy of a model keeps answering from the same cache."""
+        return self
+
     def lookup(self, prompt: str, llm_string: str) -> list[Generation] | None:
         exchange, call = self._begin(prompt, llm_string)
         generations = exchange.lookup()

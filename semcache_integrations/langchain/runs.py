@@ -181,6 +181,7 @@ class _Watcher(BaseCallbackHandler):
         self,
         serialized: Mapping[str, Any] | None,
         inputs: Any,
+        /,
         *,
         run_id: UUID,
         parent_run_id: UUID | None = None,

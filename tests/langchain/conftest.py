@@ -12,11 +12,14 @@ def cache(make_cache, events):
 
 
 @pytest.fixture(autouse=True)
-def _installed(request):
+def _installed(request, caplog):
     if "alone" not in request.fixturenames:
         set_llm_cache(LangChainCache(request.getfixturevalue("cache")))
     yield
     set_llm_cache(None)
+    # LangChain only logs an error in a callback.
+    logged = caplog.get_records("call")
+    assert not [r.getMessage() for r in logged if r.name.startswith("langchain_core.callbacks")]
 
 
 @pytest.fixture

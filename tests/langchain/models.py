@@ -7,6 +7,7 @@ from typing import Any
 from langchain_core.language_models import LLM, BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult, GenerationChunk
+from langchain_core.retrievers import BaseRetriever
 from pydantic import BaseModel
 
 QUESTION = "How do I reset my password?"
@@ -68,6 +69,17 @@ class SlowChat(Chat):
             if self.fails:
                 raise ConnectionError
         return result
+
+
+class Shelf(BaseRetriever):
+    documents: list
+    during: Any = None
+
+    def _get_relevant_documents(self, query):
+        found = list(self.documents)
+        if self.during:
+            self.during()
+        return found
 
 
 def text(reply):

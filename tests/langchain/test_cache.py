@@ -187,3 +187,9 @@ def test_importing_without_langchain_names_the_extra():
     )
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "MissingExtraError" in run.stderr and "[langchain]" in run.stderr
+
+
+def test_a_deep_copy_of_a_model_keeps_its_cache(cache, alone):
+    model = Chat(cache=LangChainCache(cache))
+    copy = model.model_copy(deep=True)
+    assert model.invoke(QUESTION).text == copy.invoke(QUESTION).text

@@ -7,14 +7,16 @@ import pytest
 from langchain.agents import create_agent
 from langchain_anthropic import ChatAnthropic
 from langchain_core.callbacks import get_usage_metadata_callback
+from langchain_core.documents import Document
 from langchain_core.globals import set_llm_cache
+from langchain_core.tools import create_retriever_tool
 from langchain_ollama import ChatOllama, OllamaLLM
-from langchain_openai import ChatOpenAI, OpenAI
+from langchain_openai import AzureChatOpenAI, ChatOpenAI, OpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import BaseModel, create_model
 
 from semcache_integrations.langchain import LangChainCache, cached
-from tests.langchain.models import OTHER, QUESTION, REWORDED, reasons, text
+from tests.langchain.models import OTHER, QUESTION, REWORDED, Shelf, reasons, text
 from tests.provider_server import ProviderServer, Reply
 
 CHAT = {
@@ -174,3 +176,25 @@ async def test_an_agents_hit_streams_to_its_listeners_once(server):
     assert "".join(event["data"]["chunk"].text for event in events) == "Answer 1."
     assert "".join(m.text for m, _ in agent.stream(asked, stream_mode="messages")) == "Answer 1."
     assert server.calls == 1
+
+
+def test_an_agents_retriever_tool_tags_the_final_answer(server, cache):
+    server.script(Reply(tool=("search", {"query": "reset"})))
+    shelf = Shelf(documents=[Document("Open Settings.", id="reset")])
+    agent = create_agent(client("openai", server), [create_retriever_tool(shelf, "search", "Help")])
+    agent.invoke({"messages": [QUESTION]})
+    assert cache.invalidate(sources="reset") == 1
+
+
+def test_two_azure_deployments_stay_apart(server):
+    options = {"azure_endpoint": server.url, "api_version": "1", "api_key": "test", "model": "m"}
+    for deployment in "aba":
+        AzureChatOpenAI(azure_deployment=deployment, **options).invoke(QUESTION)
+    assert server.calls == 2
+
+
+def test_output_that_fails_its_schema_is_asked_for_again_even_with_include_raw(server):
+    server.script(Reply(tool=("Steps", {"last": "x"})), Reply(tool=("Steps", {"first": "x"})))
+    model = client("anthropic", server)
+    steps = model.with_structured_output(Steps, method="function_calling", include_raw=True)
+    assert [steps.invoke(QUESTION)["parsed"] for _ in range(3)] == [None, *[Steps(first="x")] * 2]

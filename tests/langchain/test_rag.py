@@ -1,5 +1,5 @@
 from operator import itemgetter
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import pytest
 from langchain_core.documents import Document
@@ -7,7 +7,6 @@ from langchain_core.embeddings import DeterministicFakeEmbedding
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
-from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableLambda, RunnableParallel, RunnablePassthrough
 from langchain_core.vectorstores import InMemoryVectorStore
 from langchain_text_splitters import CharacterTextSplitter
@@ -15,7 +14,7 @@ from langgraph.graph import START, StateGraph
 
 from semcache_integrations.langchain import answering, cached, runs
 from semcache_integrations.langchain.documents import cites_by_position
-from tests.langchain.models import OTHER, QUESTION, REWORDED, Chat, reasons, text
+from tests.langchain.models import OTHER, QUESTION, REWORDED, Chat, Shelf, reasons, text
 
 
 def document(name, content):
@@ -38,17 +37,6 @@ FORMATS = {
     "credited": lambda docs: "\n".join(f"{d.page_content} (from {d.id})" for d in docs),
     "printed": lambda docs: docs,
 }
-
-
-class Shelf(BaseRetriever):
-    documents: list
-    during: Any = None
-
-    def _get_relevant_documents(self, query):
-        found = list(self.documents)
-        if self.during:
-            self.during()
-        return found
 
 
 @pytest.fixture
@@ -233,8 +221,11 @@ def test_imperative_code_names_its_question_and_sources(cache, shelf, model, nam
     assert ask(REWORDED) != first
 
 
-def test_an_invalidation_inside_the_block_keeps_its_answer_out(cache, model):
+async def test_an_invalidation_inside_the_block_keeps_its_answer_out(cache, model):
     with answering(QUESTION, ["faq"]):
         cache.invalidate(sources="faq")
         model.invoke(QUESTION)
-    assert cache.stats().entries == 0
+    async with answering(QUESTION, ["faq"]):
+        cache.invalidate(sources="faq")
+        await model.ainvoke(QUESTION)
+    assert cache.stats().not_stored == {"invalidated": 2}
