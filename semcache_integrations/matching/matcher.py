@@ -1,6 +1,5 @@
 """The stages between a near vector and a hit."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +9,8 @@ from ..entry import Vector
 from ..errors import ConfigurationError
 from ..reason import Reason
 from ..strictness import Strictness
+from . import guards
+from .difference import compare
 from .exact_only import literal
 from .models import DEFAULT_EMBEDDER, choose_embedder, choose_verifier
 from .verdict import Explanation, Stage, Verdict
@@ -49,10 +50,11 @@ class Matcher:
     def entailment(self, a: str, b: str) -> float:
         return self._verifier.run(lambda m: min(m.entails(a, b), m.entails(b, a)))
 
-    def _objection(self, a: str, b: str) -> Reason | None:
-        if re.findall(r"\d+|\b[A-Z]{2,}\b", a) != re.findall(r"\d+|\b[A-Z]{2,}\b", b):
-            return Reason("numbers", "the numbers or codes differ")
-        return None
+    def objection(self, a: str, b: str) -> Reason | None:
+        return guards.objection(compare(a, b))
+
+    def contradiction(self, a: str, b: str) -> Reason | None:
+        return guards.contradiction(compare(a, b))
 
     def verdict(
         self, question: str, cached_question: str, similarity: float, strictness: Strictness
@@ -60,7 +62,7 @@ class Matcher:
         s = self.resolve(strictness)
         if similarity < (s.similarity or 0):
             return Verdict(False, Reason("not_similar"))
-        if reason := self._objection(question, cached_question):
+        if reason := self.objection(question, cached_question):
             return Verdict(False, reason)
         score = self.entailment(question, cached_question)
         accepted = score >= (s.entailment or 0)
@@ -68,7 +70,7 @@ class Matcher:
 
     def explain(self, a: str, b: str, strictness: Strictness | None = None) -> Explanation:
         s = self.resolve(strictness)
-        objection = self.exact_only(a) or self.exact_only(b) or self._objection(a, b)
+        objection = self.exact_only(a) or self.exact_only(b) or self.objection(a, b)
         similarity, score = float(self.embed(a) @ self.embed(b)), self.entailment(a, b)
         stages = (
             Stage("similarity", similarity >= (s.similarity or 0), similarity, ""),

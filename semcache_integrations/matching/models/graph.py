@@ -17,7 +17,8 @@ from safetensors.numpy import load_file
 
 Array = NDArray[Any]
 _RUNTIME = "com.microsoft"
-_BLOCK = 128
+# Without VNNI, x86 adds two products in 16 bits. 2 * 255 * 63 fits; a full 127 would saturate.
+_LEVELS = 63
 
 
 def write_embedder(folder: Path, target: Path) -> None:
@@ -112,6 +113,7 @@ class _Graph:
         self.head_size: int = self.config["hidden_size"] // self.head_count
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
+        self._scaled: dict[str, tuple[str, str]] = {}
         self.length = self.op("Size", "ids")
 
     def op(self, kind: str, *inputs: str | Array | np.generic, **attributes: Any) -> str:
@@ -142,15 +144,16 @@ class _Graph:
         return self.op("Gemm", x, weight, bias, transB=1)
 
     def dense(self, x: str, name: str) -> str:
+        """In 8 bits, with a scale for each token and each output: a few tokens hold outliers."""
         weight = self.weights[f"{name}.weight"]
-        outputs, inputs = weight.shape
-        blocks = weight.reshape(outputs, -1, _BLOCK)
-        scales = np.maximum(abs(blocks).max(2), 1e-12) / 127
-        levels = (np.rint(blocks / scales[..., None]) + 128).astype(np.uint8)
-        return self.op(
-            "MatMulNBits", x, levels, scales, "", "", self.weights[f"{name}.bias"],
-            domain=_RUNTIME, K=inputs, N=outputs, bits=8, block_size=_BLOCK, accuracy_level=4,
-        )  # fmt: skip
+        scales = np.maximum(abs(weight).max(1), 1e-12) / _LEVELS
+        levels = np.rint(weight / scales[:, None]).astype(np.int8).T
+        if x not in self._scaled:
+            peak = self.op("ReduceMax", self.op("Abs", x), axes=[1])
+            self._scaled[x] = self.op("Div", x, peak), peak
+        scaled, peak = self._scaled[x]
+        product = self.op("DynamicQuantizeMatMul", scaled, levels, scales, domain=_RUNTIME)
+        return self.op("Add", self.op("Mul", product, peak), self.weights[f"{name}.bias"])
 
     def rest_of_layer(self, x: str, scores: str, scale: float, value: str, layer: str) -> str:
         """Everything after the attention scores, which BERT and DeBERTa share."""

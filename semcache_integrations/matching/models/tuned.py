@@ -19,7 +19,7 @@ REVISIONS = {
     DEFAULT_EMBEDDER: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     DEFAULT_VERIFIER: "a150876415327c80daeff35ca6f68f5ed8cf5c24",
 }
-_GRAPH_VERSION = 1
+_GRAPH_VERSION = 2
 """Raise it with any change to graph.py, so that users' exports are made again."""
 
 

@@ -1,0 +1,109 @@
+"""What each of two questions says that the other doesn't."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+from rapidfuzz.distance import OSA
+
+from . import spelling
+from .reading import CONTENT, Kind, Reading, Word, are_synonyms, read
+
+
+class Difference(NamedTuple):
+    a: Reading
+    b: Reading
+    """In both, a word and its synonym have been given one concept."""
+    only_a: list[Word]
+    only_b: list[Word]
+
+    def sides(self) -> tuple[tuple[Reading, list[Word]], ...]:
+        return (self.a, self.only_a), (self.b, self.only_b)
+
+    @property
+    def same_words(self) -> bool:
+        """They differ at most in courtesies, contractions, typos, and capitals that mark nothing."""
+        a, b = _spoken(self.a), _spoken(self.b)
+        if self.a.text.islower() or self.b.text.islower():
+            return [text.lower() for text in a] == [text.lower() for text in b]
+        return a == b
+
+    @property
+    def same_terms(self) -> bool:
+        """They name the same things in the same order, and differ in the words between."""
+        a, b = ([word.lemma for word in r.of(*CONTENT, Kind.NEGATION)] for r in (self.a, self.b))
+        framing_a, framing_b = ({w.concept for w in r.of(Kind.FRAMING)} for r in (self.a, self.b))
+        return a == b and len(a) > 1 and (framing_a <= framing_b or framing_b <= framing_a)
+
+
+def _spoken(reading: Reading) -> list[str]:
+    words = [
+        word.lemma if word.kind is Kind.NUMBER or word.text == "i" else word.text
+        for word in reading.words
+    ]
+    while words and not words[-1].strip(".?!"):
+        words.pop()
+    return [w.lower() if at == 0 or w == "I" else w for at, w in enumerate(words)]
+
+
+def compare(first: str, second: str) -> Difference:
+    a, b = read(first), read(second)
+    a, b = _respelled(a, b), _respelled(b, a)
+    a = _with_synonyms(a, b)
+    b = _with_synonyms(b, a)
+    return Difference(a, b, _missing(a, b), _missing(b, a))
+
+
+def _missing(reading: Reading, other: Reading) -> list[Word]:
+    present = {word.concept for word in other.words}
+    return list({w.concept: w for w in reading.of(*CONTENT) if w.concept not in present}.values())
+
+
+def _with_synonyms(reading: Reading, other: Reading) -> Reading:
+    """Pair each word that the other lacks with a synonym that this one lacks."""
+    mine = {word.concept for word in reading.words}
+    spare = [word for word in other.words if word.concept not in mine]
+    paired = {}
+    for word in _missing(reading, other):
+        if synonym := next((w for w in spare if are_synonyms(word, w)), None):
+            paired[word.concept] = synonym.concept
+    if not paired:
+        return reading
+    words = (w._replace(concept=paired.get(w.concept, w.concept)) for w in reading.words)
+    return reading._replace(words=tuple(words))
+
+
+def _respelled(reading: Reading, other: Reading) -> Reading:
+    """Mend the typos and split compounds that the other question spells out."""
+    mine, theirs = ({word.text.lower() for word in r.words} for r in (reading, other))
+    text = reading.text
+    for left, right in pairwise(reading.words):
+        joined = (left.text + right.text).lower()
+        # "A part" is not "apart", nor "re-sign" "resign".
+        if (
+            joined in theirs
+            and joined not in mine
+            and joined.isalpha()
+            and left.lemma not in ("a", "re")
+        ):
+            for gap in " -":
+                text = text.replace(left.text + gap + right.text, joined)
+    for word in reading.of(Kind.NAME):
+        if word.text.lower() not in theirs and _could_be_typo(word.text):
+            meant = [w for w in other.words if w.text.lower() not in mine and _slip(word.text, w)]
+            text = text.replace(word.text, meant[0].text) if meant else text
+    return reading if text == reading.text else read(text)._replace(quotes=reading.quotes)
+
+
+def _could_be_typo(text: str) -> bool:
+    low = text.lower()
+    plain = text.isascii() and text.isalpha() and text[1:].islower()
+    return plain and not spelling.lemma(low) and not spelling.is_proper(low)
+
+
+def _slip(typed: str, meant: Word) -> bool:
+    # Names that are one letter apart are different names, and so are short words.
+    typed, spelled = typed.lower(), meant.text.lower()
+    if meant.kind is Kind.NAME or typed[0] != spelled[0]:
+        return False
+    long_enough = len(spelled) > 4 or sorted(typed) == sorted(spelled)
+    return long_enough and OSA.distance(typed, spelled, score_cutoff=1) == 1

@@ -1,0 +1,89 @@
+"""The small classes of English words: those that models skim over, and those that say nothing."""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def _sets(text: str) -> tuple[frozenset[str], ...]:
+    return tuple(_words(group) for group in text.split(","))
+
+
+def _classes(text: str) -> dict[str, str]:
+    """Map each word of a class to the class's first."""
+    groups = [group.split() for group in text.split(",")]
+    return {word: group[0] for group in groups for word in group}
+
+
+DETERMINERS = _words("a an the this that these those any some my our your their its 's")
+NEGATIONS = _words("not no never none nothing nobody neither nor without unable non")
+PERSONS = _classes("i me we us myself, you yourself")
+OWNERS = _classes("i we my our, you your, they their")
+PARTICLES = _words("in on up out off down")
+MODALS = _classes("can could may might able possible allowed permitted, must need required, should")
+TENSES = _classes("past was were did had, future will shall, present is are am do does")
+PREPOSITIONS = _words(
+    """to into onto from in on at of for about regarding concerning with using via through by than
+    as between per"""
+)
+# Two prepositions can stand for each other when they share a set.
+LIKE_PREPOSITIONS = _sets(
+    """in on at of for about regarding concerning, to into onto on, in into as, to for, to as,
+    with using via through by in on, with at, from at of, per for in on, with about of"""
+)
+GRAMMAR = (
+    DETERMINERS
+    | PREPOSITIONS
+    | PERSONS.keys()
+    | _words(
+        """and or be am is are was were been being do does did done doing have has had having can
+        could may might must shall should will would it they them there here what which who whom
+        whose when where why how whether if but so then because since also too just while though
+        although however itself up out something anything someone anyone somewhere anywhere"""
+    )
+)
+
+# Words that carry a request without narrowing it, as lemmas. Adding one makes no new question.
+FRAMING = _words(
+    """able actually advise allow appear ask assist attempt available believe capable come confuse
+    curious define describe exactly exist explain find get give go gonna guess happen help hi
+    hello inquire involve kindly know let like locate look make mean need notice obtain offer ok
+    okay perform permit please possible properly provide really receive require say see seem show
+    simply still suppose sure take tell thank thanks think try understand use wanna want wish
+    wonder yet"""
+)
+# These frame in "the steps to" and "what kind of", and are subjects in "kill a process".
+FRAMING_NOUNS = _words(
+    """advice assistance command definition detail explanation idea info information instruction
+    kind list meaning method option procedure process purpose question reason sort step thing type
+    way"""
+)
+
+# A question with one of these is another question without it.
+DECISIVE = _words(
+    """before after until only except unless both either least most maximum minimum above below
+    first last next previous former always again other off down outside within he him his she her
+    all every half double twice monday tuesday wednesday thursday friday saturday sunday weekend
+    weekday january february march april june july august september october november december
+    spring summer autumn winter morning afternoon evening night"""
+)
+
+# Of two words in one set, neither can stand for the other.
+ALTERNATIVES = _sets(
+    """millisecond second minute hour day week month quarter year, hourly daily weekly monthly
+    quarterly annual yearly, before after during, above below, over under, first last next,
+    maximum minimum, most least, milligram microgram gram kilogram pound ounce ton,
+    milliliter liter gallon cup, millimeter centimeter meter kilometer mile inch foot yard,
+    dollar euro pound yen rupee percent, enable disable, increase decrease, add delete remove,
+    start stop pause resume, open close, buy sell rent, send receive, import export, yes no,
+    upload download, deposit withdraw, lend borrow, login logout register, push pull, read write,
+    accept reject, allow block deny, inbound outbound, internal external, public private, old new,
+    more less, high low, large small, long short, fast slow, early late, cheap expensive,
+    easy hard, good bad, hot cold, left right, front back rear, top bottom, upper lower,
+    north south east west, ascending descending, arrive depart, win lose, male female, man woman,
+    adult child, local remote, domestic international, credit debit, physical virtual,
+    gross net, employer employee, manual automatic, temporary permanent, online offline,
+    upgrade downgrade, backup restore, encrypt decrypt, encode decode, input output,
+    client server, true false, same different, show hide, give take, get set"""
+)
+NEGATING_PREFIXES = _words("un dis de in im il ir non anti mis re pre")

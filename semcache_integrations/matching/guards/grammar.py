@@ -1,0 +1,133 @@
+"""Guards on the small words: what is asked, of whom, about when, and whether it is denied."""
+
+import re
+from itertools import pairwise
+
+from .. import english
+from ..difference import Difference
+from ..reading import CONTENT, PAUSE, Kind, Reading
+from .findings import instead
+
+_START = r"(?:^|(?<=[,.?!] ))"
+_KINDS = {
+    "how many": r"how many|(?:what|total)(?: is the)?(?: total)? number of",
+    "how much": r"how much",
+    "how long": r"how (?:long|soon|quickly|fast)",
+    "how often": r"how (?:often|frequently)",
+    "why": r"why|how come|what caused|reasons?",
+    "when": r"when(?= (?:is|are|will|do|does|can|was|were|did|should|must|to)\b)"
+    r"|what (?:time|date|day|year)s?",
+    "where": r"where",
+    "who": rf"(?:{_START}|by )who|whom|whose|who is",
+    "how": r"how|(?:ways?|steps?|process|procedure) (?:to|for|of)|what (?:\w+ ){1,4}do",
+    "what": rf"what|(?:{_START}|(?:in|at|on|for|to|by) )which|(?:is|are) there any",
+    "whether": rf"{_START}(?:is|are|am|was|were|do|does|did|has|have|may|must|should"
+    r"|(?:can|could|will|would)(?! you))(?! there (?:a|any) way)",
+}
+_ASKING = re.compile(rf"\b(?:{'|'.join(f'({p})' for p in _KINDS.values())})\b", re.I)
+# "What" can open nearly any kind: what is the price, what is the cause, what is the place.
+_LIKE_KINDS = [
+    *({"what", kind} for kind in _KINDS if kind not in ("how many", "whether")),
+    {"how many", "how much"},
+    {"how long", "when"},
+]
+
+
+def _asks(reading: Reading) -> set[str]:
+    """Empty for a statement or a command."""
+    kinds = list(_KINDS)
+    return {kinds[(found.lastindex or 1) - 1] for found in _ASKING.finditer(reading.text)}
+
+
+def question_type(d: Difference) -> str | None:
+    a, b = _asks(d.a), _asks(d.b)
+    if a and b and not any(x == y or {x, y} in _LIKE_KINDS for x in a for y in b):
+        return f"one asks {min(a)}, and the other {min(b)}"
+    return None
+
+
+def negation(d: Difference) -> str | None:
+    a, b = (_negated(reading) for reading in (d.a, d.b))
+    if bool(a) != bool(b):
+        return "only one of them is negated"
+    # With sugar but no milk / with milk but no sugar
+    if a != b and not d.only_a and not d.only_b and _terms(d.a) == _terms(d.b) and len(a) != len(b):
+        return "they negate different things"
+    return None
+
+
+def _negated(reading: Reading) -> list[str]:
+    return [word.lemma for word in reading.of(Kind.NEGATION)]
+
+
+def _terms(reading: Reading) -> list[str]:
+    return [word.concept for word in reading.of(*CONTENT)]
+
+
+def tense(d: Difference) -> str | None:
+    tenses = {_tense(d.a), _tense(d.b)}
+    # "Why was I charged" and "why am I charged" are one complaint.
+    asked = _asks(d.a) & _asks(d.b) - {"why"}
+    if tenses == {"past", "future"} or (asked and tenses == {"past", "present"}):
+        return "only one of them is about the past"
+    return None
+
+
+def _tense(reading: Reading) -> str | None:
+    """Of the first verb, where that shows."""
+    for before, word in pairwise((None, *reading.words)):
+        assert word is not None
+        if word.kind is Kind.GRAMMAR and word.lemma in english.TENSES:
+            return english.TENSES[word.lemma]
+        if word.lemma in ("has", "have", "can", "could", "should", "would", PAUSE):
+            return None
+        if before and before.lemma == "who" and word.kind is not Kind.GRAMMAR:
+            return "present" if word.text.endswith("s") else "past"
+    return None
+
+
+def modality(d: Difference) -> str | None:
+    """May I, must I and should I are three questions. "How should I" is just "how"."""
+    if _asks(d.a) == _asks(d.b) == {"whether"}:
+        a, b = _modals(d.a), _modals(d.b)
+        if a and b and not a & b:
+            return instead(min(a), min(b))
+    return None
+
+
+def _modals(reading: Reading) -> set[str]:
+    text = reading.text.lower().replace("have to", "must").replace("has to", "must")
+    return {english.MODALS[word] for word in re.findall(r"\w+", text) if word in english.MODALS}
+
+
+def logic(d: Difference) -> str | None:
+    a, b = ({word.lemma for word in r.of(Kind.GRAMMAR)} for r in (d.a, d.b))
+    for x, y in (("and", "or"), ("or", "and")):
+        if x in a - b and y in b - a:
+            return instead(x, y)
+    return None
+
+
+def person(d: Difference) -> str | None:
+    """My name and your name; if I cancel and if you cancel."""
+    a, b = _owners(d.a), _owners(d.b)
+    for concept, owner in a.items():
+        if b.get(concept, owner) != owner:
+            return "they are about different people"
+    return None
+
+
+def _owners(reading: Reading) -> dict[str, str]:
+    # In "how do you boil an egg", "you" is anyone.
+    anyone = (
+        "how" in _asks(reading)
+        or "whether" in _asks(reading)
+        and "if" not in reading.text.lower().split()
+    )
+    return {
+        word.concept: english.OWNERS[before.lemma]
+        for before, word in pairwise(reading.words)
+        if word.kind in CONTENT
+        and before.lemma in english.OWNERS
+        and not (anyone and before.lemma in ("you", "your"))
+    }
