@@ -8,6 +8,7 @@ from llama_index.core.base.base_query_engine import BaseQueryEngine
 
 from ..cache import SemanticCache
 from ..errors import ConfigurationError
+from ..values import as_sources
 from . import hooks, seams
 from .callback import install
 from .calls import Attachment
@@ -36,9 +37,6 @@ def attach(
         )
     if not isinstance(corpus_version, str | int | None) or corpus_version == "":
         raise ConfigurationError('corpus_version must be a string or a number, such as "2026-01".')
-    tags = tuple(sources) if isinstance(sources, Iterable) else (sources,)
-    if not all(isinstance(tag, str) for tag in tags):
-        raise ConfigurationError('sources must be strings, such as sources=["orders"].')
     inner = seams.condensed_engine(engine) or engine
     if not isinstance(inner, BaseQueryEngine) and not seams.is_context_chat(inner):
         raise ConfigurationError(
@@ -47,9 +45,7 @@ def attach(
             "index.as_query_engine(). For an agent, attach the query engine of each tool."
         )
     version = None if corpus_version is None else str(corpus_version)
-    attachment = Attachment(
-        cache, version, sources=(sources,) if isinstance(sources, str) else tags
-    )
+    attachment = Attachment(cache, version, sources=as_sources(sources))
     if hooks.attachment_of(engine) == attachment:
         return engine
     if version is not None:

@@ -13,12 +13,12 @@ from llama_index.core.base.response.schema import (
     StreamingResponse,
 )
 from llama_index.core.callbacks import CallbackManager, CBEventType, EventPayload
-from llama_index.core.instrumentation import get_dispatcher
 from llama_index.core.instrumentation.events.synthesis import (
     SynthesizeEndEvent,
     SynthesizeStartEvent,
 )
 from llama_index.core.schema import MetadataMode, QueryBundle
+from llama_index_instrumentation import get_dispatcher
 from pydantic import BaseModel
 
 from ..cache import SemanticCache

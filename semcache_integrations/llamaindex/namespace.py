@@ -127,8 +127,9 @@ class Survey:
         kind = f"{type(value).__module__}.{type(value).__qualname__}"
         fields = self._fields(value, name)
         if fields is None:
-            text = str(value)
-            return kind if " at 0x" in text else [kind, text]
+            if " at 0x" not in (text := str(value)):
+                return [kind, text]
+            fields = self._plain(_attributes(value))
         names = sorted(name for name in fields if not _NOISE.fullmatch(name))
         return [kind, {name: describe(fields[name], name) for name in names}]
 
@@ -157,6 +158,13 @@ class Survey:
         if value is self.either_way:
             del fields[seams.STREAMING]
         return fields
+
+    def _plain(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """Choose among the attributes of an object of no known kind."""
+        # A template can print any of them. Elsewhere, all but the names may be a client's state.
+        if any(isinstance(outer, BasePromptTemplate) for outer in self._path):
+            return fields
+        return _public({name: value for name, value in fields.items() if isinstance(value, str)})
 
     def _counts(self, owner: object, name: str, value: Any) -> bool:
         items = value.values() if isinstance(value, dict) else value
@@ -226,9 +234,10 @@ class CorpusSurvey(Survey):
         if fields and fields.get(seams.NODE_IDS) and (docstore := seams.docstore_of(value)):
             ids = fields[seams.NODE_IDS]
             fields[seams.NODE_IDS] = {docstore.get_document_hash(id_) or id_ for id_ in ids}
-        if fields is None and " at 0x" in str(value):
-            return {k: v for k, v in _attributes(value).items() if isinstance(v, _SCALARS)}
         return fields
+
+    def _plain(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in fields.items() if isinstance(value, _SCALARS)}
 
     def _counts(self, owner: object, name: str, value: Any) -> bool:
         return True
@@ -248,7 +257,7 @@ def _attributes(value: Any) -> dict[str, Any]:
 
 def _public(fields: Mapping[str, Any]) -> dict[str, Any]:
     """Leave out how a service is reached, so that a new key or timeout keeps the entries."""
-    kept = {}
+    kept: dict[str, Any] = {}
     for name, value in fields.items():
         if name.endswith("headers"):
             kept[name] = _public(value or {})

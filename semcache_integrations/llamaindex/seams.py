@@ -43,10 +43,9 @@ WRAPPED_MODELS = ("_llm", "_model")
 _QUERY_METHODS = ("query", "aquery", "_query", "_aquery")
 
 
-def original(engine: object) -> type[Any]:
+def original(engine: object) -> Any:
     """Return the engine's class as it was before `attach`."""
-    kind: type[Any] = vars(type(engine)).get("__semcache_original__", type(engine))
-    return kind
+    return vars(type(engine)).get("__semcache_original__", type(engine))
 
 
 def from_library(value: object) -> bool:

@@ -109,8 +109,8 @@ def test_wrong_arguments_say_what_to_pass(engine, index, llm, cache):
         attach(engine, "answers.db")
     with pytest.raises(ConfigurationError, match="corpus_version"):
         attach(engine, cache, corpus_version=object())
-    with pytest.raises(ConfigurationError, match="sources"):
-        attach(engine, cache, sources=7)
+    with pytest.raises(ConfigurationError, match="source"):
+        attach(engine, cache, sources=[index])
 
 
 async def test_a_version_caches_a_custom_engine_until_it_changes(cache, ask):

@@ -17,6 +17,7 @@ from tests.llamaindex.corpus import (
     QUESTION,
     REWORDING,
     TEXTS,
+    Words,
     document,
     make_engine,
     make_index,
@@ -88,6 +89,17 @@ def test_a_whole_conversation_hits_with_the_default_memory(chat, server):
     for _ in range(2):
         engine = chat(ContextChatEngine, memory=None)
         assert [str(engine.chat(turn)) for turn in (QUESTION, OTHER)] == ["Answer 1.", "Answer 2."]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_invalidation_during_a_chats_retrieval_stops_the_write(chat, cache, kind, monkeypatch):
+    def embed(self, query):
+        cache.invalidate(sources=["password"])
+        return self._get_text_embedding(query)
+
+    monkeypatch.setattr(Words, "_get_query_embedding", embed)
+    chat(kind).chat(QUESTION)
+    assert cache.stats().not_stored == {"invalidated": 1}
 
 
 def test_system_prompts_share_nothing(chat):

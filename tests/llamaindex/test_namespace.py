@@ -6,6 +6,7 @@ import pytest
 from llama_index.core import PromptTemplate
 from llama_index.core.llms import CompletionResponse, CustomLLM, LLMMetadata
 from llama_index.core.llms.callbacks import llm_completion_callback
+from llama_index.core.prompts import RichPromptTemplate
 from pydantic import create_model
 
 from semcache_integrations.llamaindex import attach
@@ -14,6 +15,12 @@ from tests.llamaindex.corpus import QUESTION, REWORDING, make_engine, make_llm, 
 
 URL = "http://127.0.0.1:9"
 """Only described, never called."""
+GREETING = RichPromptTemplate("{{ context_str }} {{ query_str }} For age {{ user.age }}.")
+
+
+class User:
+    def __init__(self, age):
+        self.age = age
 
 
 def namespace(index, url=URL, llm=None, **options):
@@ -21,7 +28,7 @@ def namespace(index, url=URL, llm=None, **options):
 
 
 def template(text, **options):
-    return {"text_qa_template": PromptTemplate("{context_str} {query_str} " + text, **options)}
+    return {"text_qa_template": PromptTemplate("{context_str}\n{query_str}\n" + text, **options)}
 
 
 def test_whatever_shapes_the_answer_has_its_own_namespace(index):
@@ -42,6 +49,7 @@ def test_whatever_shapes_the_answer_has_its_own_namespace(index):
         {"output_cls": create_model("Steps", first=str)},
         {"output_cls": create_model("Steps", first=int)},
         template("In verse."),
+        *({"text_qa_template": GREETING.partial_format(user=User(age))} for age in (9, 40)),
         template("In {style}.", style="verse"),
         template("In {style}.", style="prose"),
     ]
