@@ -87,7 +87,7 @@ def choose_model(name: str | None, base_url: str | None) -> BaseChatModel:
 
 def read_questions(path: Path) -> list[str]:
     lines = path.read_text(encoding="utf-8-sig").splitlines()
-    if questions := [line.strip() for line in lines if line.strip()]:
+    if questions := [" ".join(line.split()) for line in lines if line.strip()]:
         return questions
     raise ValueError("it holds no questions")
 

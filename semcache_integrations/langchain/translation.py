@@ -96,10 +96,11 @@ def _turns(prompt: Sequence[BaseMessage] | str) -> list[Turn]:
 
 
 def _mode(metadata: Mapping[str, Any]) -> Mode:
-    asked, around = metadata.get("semcache") or Mode.USE, current_mode()
-    if asked not in list(Mode):
+    asked, around = metadata.get("semcache"), current_mode()
+    if asked and asked not in (Mode.SKIP, Mode.REFRESH):
         raise ConfigurationError('The metadata key "semcache" takes "skip" or "refresh".')
-    return around if around is Mode.SKIP or asked == Mode.USE else Mode(asked)
+    # Metadata can't bring back a call that its surroundings keep away from the cache.
+    return Mode(asked) if asked and around in (Mode.USE, Mode.REFRESH) else around
 
 
 def _artifacts(prompt: Sequence[BaseMessage] | str) -> list[Document]:
