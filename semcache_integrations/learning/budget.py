@@ -2,20 +2,24 @@
 
 import numpy as np
 
-from .evidence import Evidence, Outcome
+from .evidence import CEILING, Evidence, Outcome
 from .risk import Floats
 
-Z = 1.645
-"""One-sided, 95%."""
-AUDIT_SHARE = 0.08
+AUDIT_SHARE = 0.05
 MAX_UNCHECKED = 100
 """After this many hits with no word from the judge, each would-be hit is an audit."""
 
-_BANDS = np.array([1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1])
-"""Upper edges, as shares of the ceiling."""
+_CUTS = np.array([0.25, 0.5, 1, 1.5, 2, 3, CEILING])
+"""The cuts on risk to choose from, as multiples of `max_error`."""
+_SURE, _LIKELY = 1.96, 0.674
+"""One-sided 97.5% and 75%."""
+_Z = np.where(_CUTS <= 1, _LIKELY, _SURE)
+"""Where each match is in budget by its own estimate, the trials only have to bear that out."""
+_LEAST_TRIALS = 1.6
+"""Over `max_error`. With fewer, a rate at the budget shows no error more than 1 time in 5."""
 
 
-def wilson(rate: Floats, trials: Floats, z: float) -> Floats:
+def wilson(rate: Floats, trials: Floats, z: float | Floats) -> Floats:
     """The upper end of the Wilson interval, or the lower for a negative `z`."""
     spread = z * np.sqrt(trials * rate * (1 - rate) + z * z / 4)
     return np.asarray((trials * rate + z * z / 2 + spread) / (trials + z * z))
@@ -30,20 +34,21 @@ def allowed_risk(evidence: Evidence, oldest_neighbour: int) -> float:
     rows, dates = evidence.rows, evidence.rows["fresh_entry"]
     earlier = np.flatnonzero((dates > 0) & (dates < oldest_neighbour))
     start = max(len(rows) - evidence.since_drift, earlier[-1] + 1 if len(earlier) else 0)
-    cuts = _BANDS * evidence.ceiling
-    bounds = _upper_bounds(rows[start:], evidence.recency()[start:], cuts)
-    return float(cuts[bounds <= evidence.max_error].max(initial=0.0))
+    cuts = np.minimum(_CUTS * evidence.max_error, evidence.ceiling)
+    bounds, trials = _upper_bounds(rows[start:], evidence.recency()[start:], cuts)
+    shown = (bounds <= evidence.max_error) & (trials * evidence.max_error >= _LEAST_TRIALS)
+    return float(cuts[shown].max(initial=0.0))
 
 
 def audit_share(evidence: Evidence) -> float:
     if evidence.unchecked >= MAX_UNCHECKED:
         return 1.0
-    # One or two errors are routine. More bring audits that confirm or dismiss drift quickly.
-    return float(AUDIT_SHARE ** min(1.0, 1.5 * (1 - evidence.suspicion)))
+    # Each error brings more audits for a while, which confirm or dismiss drift quickly.
+    return float(AUDIT_SHARE ** (1 - evidence.suspicion))
 
 
-def _upper_bounds(rows: np.ndarray, recency: Floats, cuts: Floats) -> Floats:
-    """Bound the wrong-hit rate of serving all matches under each cut."""
+def _upper_bounds(rows: np.ndarray, recency: Floats, cuts: Floats) -> tuple[Floats, Floats]:
+    """Bound the wrong-hit rate of serving all matches under each cut, and count its trials."""
     bands = len(cuts) + 1
     band = np.where(rows["servable"], np.searchsorted(cuts, rows["risk"]), len(cuts))
     cell = rows["outcome"] * bands + band
@@ -67,8 +72,8 @@ def _upper_bounds(rows: np.ndarray, recency: Floats, cuts: Floats) -> Floats:
 
     # Leaving out "unknown" would hide every error from a judge that seldom says "different".
     # Either count them all as wrong, or scale up by how often it speaks on matches that are risky.
-    worst = wilson(np.minimum(wrong + unknown, 1), trials, Z)
+    worst = wilson(np.minimum(wrong + unknown, 1), trials, _Z)
     caught, passed = counts[Outcome.WRONG, -1], counts[Outcome.UNKNOWN, -1]
-    speaks = wilson(caught / max(caught + passed, 1e-9), caught + passed, -Z)
-    scaled = wilson(np.minimum(wrong, 1), trials, Z) / np.maximum(speaks, 1e-9)
-    return np.asarray(np.minimum(worst, scaled) + share(counts[Outcome.REPORTED]))
+    speaks = wilson(caught / max(caught + passed, 1e-9), caught + passed, -_SURE)
+    scaled = wilson(np.minimum(wrong, 1), trials, _Z) / np.maximum(speaks, 1e-9)
+    return np.minimum(worst, scaled) + share(counts[Outcome.REPORTED]), trials

@@ -29,6 +29,7 @@ class Outcome(IntEnum):
 class Match(NamedTuple):
     """A question and the entry that would answer it, scored before the outcome was known."""
 
+    entry: int
     risk: float
     servable: bool
     """Whether a low risk would have been enough to serve it."""
@@ -40,6 +41,7 @@ class Match(NamedTuple):
 
 _ROW = np.dtype(
     [
+        ("entry", int),
         ("risk", float),
         ("servable", bool),
         ("features", float, len(risk.PRIOR)),
@@ -47,6 +49,7 @@ _ROW = np.dtype(
         ("fresh_entry", int),
     ]
 )
+CEILING = 4
 _REFIT_EVERY = 25
 _DRIFT_ODDS = 4.0
 _DRIFT_ALARM = 6.0
@@ -89,7 +92,7 @@ class Evidence:
     @property
     def ceiling(self) -> float:
         """No match riskier than this is served, however much of the budget is left."""
-        return min(4 * self.max_error, 0.5)
+        return min(CEILING * self.max_error, 0.5)
 
     @property
     def suspicion(self) -> float:
@@ -98,6 +101,12 @@ class Evidence:
 
     def recency(self) -> Floats:
         return np.exp2(np.arange(1 - len(self.rows), 1) / (self.memory / 3))
+
+    def upsets(self, entries: Sequence[int]) -> float:
+        """Count these entries' wrong matches, each by how unexpected it was."""
+        outcome = self.rows["outcome"]
+        wrong = self.rows[(outcome == Outcome.WRONG) | (outcome == Outcome.REPORTED)]
+        return float(np.sum(1 - wrong["risk"][np.isin(wrong["entry"], entries)]))
 
     def risk_of(self, features: Sequence[float]) -> float:
         return float(risk.predict(self._coefficients, np.array(features)))

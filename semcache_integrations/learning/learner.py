@@ -28,8 +28,6 @@ from .ledger import Ledger
 
 _log = logging.getLogger("semcache_integrations")
 
-_SURROUNDED = 3
-"""With this many neighbours in a group, the verifier adds nothing but delay."""
 _SILENCE = 20
 
 
@@ -98,30 +96,28 @@ class Learner:
         chosen = self._uncontradicted(question, candidates)
         if isinstance(chosen, Reason):
             return Choice(None, chosen)
-        cached = chosen.entry.question
-        support = sum(other.entry.group == chosen.entry.group for other in candidates)
-        objection = self._matcher.objection(question, cached)
-        verdict = None
-        if strict or support < _SURROUNDED:
-            verdict = self._matcher.verdict(question, cached, chosen.similarity, strictness)
-        verified = verdict is not None and verdict.accepted
-        features = risk.features(
-            chosen,
-            candidates,
-            objected=bool(objection),
-            verified=verified and support < _SURROUNDED,
-        )
+        entry = chosen.entry
+        group = [other.entry.id for other in candidates if other.entry.group == entry.group]
+        objected = self._matcher.objection(question, entry.question) is not None
+        verdict = self._matcher.verdict(question, entry.question, chosen.similarity, strictness)
         # To go past the fixed matcher takes answers that were judged alike in this namespace.
-        servable = verified or (support > 1 and not strict)
+        servable = verdict.accepted or (len(group) > 1 and not strict)
 
-        pool = self._pool(request, request_class, strictness, chosen.entry)
+        pool = self._pool(request, request_class, strictness, entry)
         with self._ledger.evidence(pool) as evidence:
-            match = Match(round(evidence.risk_of(features), 5), servable, features)
+            features = risk.features(
+                chosen,
+                candidates,
+                objected=objected,
+                entailment=verdict.entailment or 0.0,
+                upsets=evidence.upsets(group),
+            )
+            match = Match(entry.id, round(evidence.risk_of(features), 5), servable, features)
             allowed = budget.allowed_risk(evidence, min(other.entry.id for other in candidates))
             chance = 1.0 if self._shadow else budget.audit_share(evidence)
 
-        trial = Trial(pool, chosen.entry, match, None)
-        if verdict and not servable:
+        trial = Trial(pool, entry, match, None)
+        if not servable:
             return Choice(None, verdict.reason, memo=trial)
         if not allowed:
             detail = "too little evidence so far that hits would stay under max_error"
@@ -129,7 +125,7 @@ class Learner:
         detail = f"risk {match.risk:.1%}, and up to {allowed:.1%} keeps hits under max_error"
         if match.risk > allowed:
             return Choice(None, Reason("over_budget", detail), memo=trial)
-        reason = Reason("learned", f"{support} of the nearest share this answer; {detail}")
+        reason = Reason("learned", f"{len(group)} of the nearest share this answer; {detail}")
         audit = not self._shadow and self.draw() < chance
         return Choice(chosen, reason, audit, trial._replace(audit_chance=chance))
 
@@ -158,7 +154,7 @@ class Learner:
 
     def served(self, hit_id: str, choice: Choice) -> None:
         if trial := choice.memo:
-            self._ledger.record(trial.pool, trial.entry.id, trial.match, HitId.parse(hit_id).pair)
+            self._ledger.record(trial.pool, trial.match, HitId.parse(hit_id).pair)
 
     def reported_wrong(self, hit_id: str) -> None:
         self._ledger.forget()
@@ -188,7 +184,7 @@ class Learner:
         hearing = Hearing(lambda one, other: self._ask(question, one, other), fresh)
         same = hearing.same(trial.entry.text, expected=trial.match.risk < 0.5)
         match = trial.match._replace(outcome=Outcome.of(same), fresh_entry=entry_id)
-        self._ledger.record(trial.pool, trial.entry.id, match)
+        self._ledger.record(trial.pool, match)
         if trial.audit_chance:
             record_audit(self._store, trial.entry.id, same, trial.audit_chance, self._clock())
         if entry_id:

@@ -42,9 +42,9 @@ class Ledger:
         self._lock = threading.Lock()
         self._copies: OrderedDict[str, _Copy] = OrderedDict()
 
-    def record(self, pool: str, entry_id: int, match: Match, pair: str = "") -> None:
+    def record(self, pool: str, match: Match, pair: str = "") -> None:
         """`pair` names a served hit's two questions, as a report would."""
-        note = Note(_kind(pool), [pair, *match], entry_id, self._clock() + LIFETIME)
+        note = Note(_kind(pool), [pair, *match], match.entry, self._clock() + LIFETIME)
         self._store.add_notes([note], self._memory)
 
     def forget(self) -> None:
@@ -90,6 +90,6 @@ def _kind(pool: str) -> str:
 
 
 def _match(note: Note, reported: bool = False) -> Match:
-    _, risk, servable, features, outcome, fresh_entry = note.body
+    _, entry, risk, servable, features, outcome, fresh_entry = note.body
     outcome = Outcome.REPORTED if reported else Outcome(outcome)
-    return Match(risk, servable, features, outcome, fresh_entry)
+    return Match(entry, risk, servable, features, outcome, fresh_entry)

@@ -18,16 +18,24 @@ NEIGHBOURS = 8
 Floats = NDArray[np.float64]
 
 # The log-odds of a wrong answer for each of `features`, before there is any evidence.
-PRIOR = np.array([0.5, -0.8, -0.4, 0.9, 0.8, -2.0, -1.0])
+PRIOR = np.array([0.3, -1.5, -0.3, 0.9, 0.8, -2.5, 1.0])
 _PRIOR_WEIGHT = 2.0
 _REACH = 0.07
 """A neighbour's vote falls by a factor of e for each such step down in similarity."""
 
 
 def features(
-    chosen: Candidate, neighbours: Sequence[Candidate], *, objected: bool, verified: bool
+    chosen: Candidate,
+    neighbours: Sequence[Candidate],
+    *,
+    objected: bool,
+    entailment: float,
+    upsets: float,
 ) -> list[float]:
-    """Describe a match by numbers that hold nobody's text."""
+    """Describe a match by numbers that hold nobody's text.
+
+    `upsets` is how often the near members of its group were wrong when they looked right.
+    """
     own = [n.similarity for n in neighbours if n.entry.group == chosen.entry.group]
     rivals = [n.similarity for n in neighbours if n.entry.group != chosen.entry.group]
     # Questions that nobody has asked yet vote too, as one rival at the floor.
@@ -40,8 +48,8 @@ def features(
         math.log(len(own)),
         math.log(against / support),
         float(objected),
-        float(verified),
-        float(verified) * closeness,
+        entailment,
+        math.log1p(upsets),
     ]
     return [round(value, 3) for value in row]
 
