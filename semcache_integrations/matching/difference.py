@@ -8,6 +8,8 @@ from rapidfuzz.distance import OSA
 from . import spelling
 from .reading import CONTENT, Kind, Reading, Word, are_synonyms, read
 
+_LONG = 7
+
 
 class Difference(NamedTuple):
     a: Reading
@@ -15,9 +17,6 @@ class Difference(NamedTuple):
     """In both, a word and its synonym have been given one concept."""
     only_a: list[Word]
     only_b: list[Word]
-
-    def sides(self) -> tuple[tuple[Reading, list[Word]], ...]:
-        return (self.a, self.only_a), (self.b, self.only_b)
 
     @property
     def same_words(self) -> bool:
@@ -29,10 +28,25 @@ class Difference(NamedTuple):
 
     @property
     def same_terms(self) -> bool:
-        """They name the same things in the same order, and differ in the words between."""
-        a, b = ([word.lemma for word in r.of(*CONTENT, Kind.NEGATION)] for r in (self.a, self.b))
-        framing_a, framing_b = ({w.concept for w in r.of(Kind.FRAMING)} for r in (self.a, self.b))
-        return a == b and len(a) > 1 and (framing_a <= framing_b or framing_b <= framing_a)
+        """They name the same things, and neither has put one verb in the place of another."""
+        a, b = ({word.concept for word in r.of(Kind.FRAMING)} for r in (self.a, self.b))
+        return not self.only_a and not self.only_b and (a <= b or b <= a)
+
+    @property
+    def is_long(self) -> bool:
+        return len(self.shared_in_order()[0]) >= _LONG
+
+    @property
+    def is_shuffled(self) -> bool:
+        """What they share comes in different orders, even where a word is only repeated."""
+        a, b = self.shared_in_order()
+        return a != b if len(a) == len(b) else list(dict.fromkeys(a)) != list(dict.fromkeys(b))
+
+    def shared_in_order(self) -> tuple[list[str], list[str]]:
+        """Without the items of lists, whose order is free."""
+        a, b = ([word.concept for word in r.of(*CONTENT, Kind.FRAMING)] for r in (self.a, self.b))
+        shared = (set(a) & set(b)) - (self.a.listed & self.b.listed)
+        return [c for c in a if c in shared], [c for c in b if c in shared]
 
 
 def _spoken(reading: Reading) -> list[str]:

@@ -15,10 +15,10 @@ def _classes(text: str) -> dict[str, str]:
     return {word: group[0] for group in groups for word in group}
 
 
-DETERMINERS = _words("a an the this that these those any some my our your their its 's")
+DETERMINERS = _words("a an the this that these those any some my our your his her their its 's")
 NEGATIONS = _words("not no never none nothing nobody neither nor without unable non")
 PERSONS = _classes("i me we us myself, you yourself")
-OWNERS = _classes("i we my our, you your, they their")
+OWNERS = _classes("i we my our, you your, they their, he his, she her")
 PARTICLES = _words("in on up out off down")
 MODALS = _classes("can could may might able possible allowed permitted, must need required, should")
 TENSES = _classes("past was were did had, future will shall, present is are am do does")
@@ -28,8 +28,8 @@ PREPOSITIONS = _words(
 )
 # Two prepositions can stand for each other when they share a set.
 LIKE_PREPOSITIONS = _sets(
-    """in on at of for about regarding concerning, to into onto on, in into as, to for, to as,
-    with using via through by in on, with at, from at of, per for in on, with about of"""
+    """in on at of for about regarding concerning, to into onto on, in into as, to for as, of by,
+    with using via through by in on, to at, with at, from at of, per for in on, with about of, up in on"""
 )
 GRAMMAR = (
     DETERMINERS
@@ -39,7 +39,7 @@ GRAMMAR = (
         """and or be am is are was were been being do does did done doing have has had having can
         could may might must shall should will would it they them there here what which who whom
         whose when where why how whether if but so then because since also too just while though
-        although however itself up out something anything someone anyone somewhere anywhere"""
+        although however he him his she her itself himself herself myself up out something anything someone anyone somewhere anywhere"""
     )
 )
 
@@ -49,23 +49,25 @@ FRAMING = _words(
     curious define describe exactly exist explain find get give go gonna guess happen help hi
     hello inquire involve kindly know let like locate look make mean need notice obtain offer ok
     okay perform permit please possible properly provide really receive require say see seem show
-    simply still suppose sure take tell thank thanks think try understand use wanna want wish
+    simply still suppose sure take tell consider currently anymore inform mind please thank thanks think try understand use wanna want wish
     wonder yet"""
 )
 # These frame in "the steps to" and "what kind of", and are subjects in "kill a process".
 FRAMING_NOUNS = _words(
     """advice assistance command definition detail explanation idea info information instruction
-    kind list meaning method option procedure process purpose question reason sort step thing type
+    kind list name meaning method option procedure process purpose question reason sort step thing type
     way"""
 )
 
+NAMED_TIMES = _words(
+    """monday tuesday wednesday thursday friday saturday sunday january february march april june
+    july august september october november december spring summer autumn fall winter"""
+)
 # A question with one of these is another question without it.
-DECISIVE = _words(
+DECISIVE = NAMED_TIMES | _words(
     """before after until only except unless both either least most maximum minimum above below
-    first last next previous former always again other off down outside within he him his she her
-    all every half double twice monday tuesday wednesday thursday friday saturday sunday weekend
-    weekday january february march april june july august september october november december
-    spring summer autumn winter morning afternoon evening night"""
+    first last next previous former always sometimes again other outside within off all every
+    each half double twice weekend weekday morning afternoon evening night"""
 )
 
 # Of two words in one set, neither can stand for the other.

@@ -39,24 +39,27 @@ class Reading(NamedTuple):
     text: str
     words: tuple[Word, ...]
     quotes: tuple[str, ...]
+    listed: frozenset[str]
+    """The concepts in lists such as "red, green and blue"."""
 
     def of(self, *kinds: Kind) -> list[Word]:
         return [word for word in self.words if word.kind in kinds]
 
 
 _TOKEN = re.compile(
-    r"""(?<![\w-])--?[^\W\d][\w-]*                       # a command's flag
-      | (?P<number>(?:(?<![\w)])-)?(?:\d+|(?<![\w.])(?=\.\d))(?:[.,:/]\d+)*)(?:(?:st|nd|rd|th)\b)?
+    r"""(?<![\w-])(?<!\d\s)--?[^\W\d][\w-]*                 # a command's flag
+      | (?P<number>(?:(?<![\w)])(?<!\d\s)-)?(?:\d+|(?<![\w.])(?=\.\d))(?:[.,:/]\d+)*)(?:(?:st|nd|rd|th)\b)?
       | [ap]\.m\b\.?
       | (?<![\w.])\.[^\W\d]\w+                           # .env
-      | [^\W\d]\w*(?:[./\\]\w+)*(?:\+\+|\#|\+(?!\w))?    # a word, a path, C++
+      | _*[^\W\d_]\w*(?:[./\\]\w+)*(?:\+\+|\#|\+(?!\w))?    # a word, a path, C++
       | 's\b | [<>=!*&|+/^~]{0,2}[<>=*&|+/^~] | (?<=\d)! | \.+
-      | (?<![^\W\d]{2}\s)(?<![^\W\d]{2})-(?=[\s\d(])     # a minus, but no hyphen or dash
+      | (?<![^\W\d]{2}\s)(?<![^\W\d]{2})-(?=\s?(?:[\d(]|\w\b)) # a minus, but no hyphen or dash
       | [^\s\w'"`-]""",
     re.X,
 )
 _THOUSANDS = re.compile(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 _NUMBER_WORDS = {"zero": "0", "one": "1", "two": "2"}
+_LIST = re.compile(r"(?:N{1,4}|w)(?:,d?(?:N{1,4}|w))+,?&d?(?:N{1,4}|w)")
 PAUSE = ","
 
 
@@ -78,7 +81,15 @@ def read(question: str) -> Reading:
         else:
             words.append(_word(token[0], cased, not words or words[-1].text in ".?!:"))
     quotes = tuple("".join(groups) for groups in QUOTED.findall(text))
-    return Reading(text, _in_context(_with_phrases(words)), quotes)
+    marked = _in_context(_with_phrases(words))
+    return Reading(text, marked, quotes, _listed(marked))
+
+
+def _listed(words: tuple[Word, ...]) -> frozenset[str]:
+    marks = {",": ",", "and": "&", "or": "&", "the": "d", Kind.NAME: "N", Kind.WORD: "w"}
+    shape = "".join(marks.get(word.text) or marks.get(word.kind, ".") for word in words)
+    spans = (found.span() for found in _LIST.finditer(shape))
+    return frozenset(word.concept for start, end in spans for word in words[start:end])
 
 
 @lru_cache(maxsize=16384)
@@ -103,7 +114,9 @@ def _word(text: str, cased: bool = False, opens: bool = False) -> Word:
         plural = text[:-1].isupper() and len(text) > 3 or len(text) > 5 and text.isalpha()
         return Word(text, low, text.removesuffix("s").lower() if plural else low, Kind.NAME)
     # The stemmer is surer than the dictionary of regular endings.
-    concept = spelling.stem(low if low.endswith(("ed", "ing")) else lemma)
+    concept = spelling.stem(
+        low if low.endswith(("ed", "ing", "s")) and low[:3] == lemma[:3] else lemma
+    )
     if capital:
         return Word(text, lemma, concept, Kind.NAME)
     return Word(text, lemma, concept, Kind.FRAMING if lemma in english.FRAMING else Kind.WORD)
@@ -111,26 +124,26 @@ def _word(text: str, cased: bool = False, opens: bool = False) -> Word:
 
 def _in_context(words: list[Word]) -> tuple[Word, ...]:
     """Mark the words that only frame the question where they stand."""
+    edge = _word(PAUSE)
     marked, opening = [], True
-    for at, word in enumerate(words):
-        before = words[at - 1].lemma if at else PAUSE
-        after = words[at + 1] if at + 1 < len(words) else _word(PAUSE)
-        if word.kind is Kind.WORD and word.lemma in english.FRAMING_NOUNS:
-            frames = after.lemma in ("to", "of", "for", "about", "why", "that", "i") or (
-                opening
-                and after.kind not in CONTENT
-                and before in ("the", "what", "which", "a")
-                and after.lemma != PAUSE
-            )
-        else:
-            frames = (word.lemma == "all" and before in ("of", "are", "at")) or (
-                word.text == "one"
-                and after.kind not in CONTENT
-                and (opening or before in ("new", "which", "another", "the", "a", "get", "have"))
-            )
+    for before, word, after in zip([edge, *words], words, [*words[1:], edge], strict=False):
+        frames = word.kind in (Kind.WORD, Kind.NUMBER) and _frames(before, word, after, opening)
         marked.append(word._replace(kind=Kind.FRAMING) if frames else word)
         opening = word.lemma == PAUSE or (opening and marked[-1].kind not in CONTENT)
     return tuple(marked)
+
+
+def _frames(before: Word, word: Word, after: Word, opening: bool) -> bool:
+    if word.lemma in english.FRAMING_NOUNS:
+        leads_on = after.lemma in ("to", "of", "for", "about", "why", "that", "i")
+        return leads_on or (opening and after.kind is Kind.GRAMMAR and after.lemma != PAUSE)
+    if word.text.lower() in ("one", "ones"):
+        # "A new one" and "one of my", but not "one day" or "chapter one".
+        counts = after.kind in CONTENT or before.kind is Kind.NAME
+        return word.text == "ones" or not counts
+    if word.lemma == "all":
+        return before.lemma in ("of", "are", "at", "which", "what")
+    return False
 
 
 def _with_phrases(words: list[Word]) -> list[Word]:

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 QUOTED = re.compile(
-    r"""(?<!\w)(?:"([^"]+)"|'([^']+)'|`([^`]+)`|[«「„]([^«»「」„"]+)[»」"])(?!\w)"""
+    r"""(?<!\w)(?:"([^"]+)"|'([^']+)'|`([^`\s][^`]*)`|[«「„]([^«»「」„"]+)[»」"])(?!\w)"""
 )
 
 _TYPOGRAPHY = str.maketrans("‘’´“”–—−", "'''\"\"---")
@@ -18,6 +19,7 @@ _CONTRACTIONS = [
         (r"\b(what|where|how|that|there)'?s\b|\b(it|who|when|why|he|she|here)'s\b", r"\1\2 is"),
         (r"\bi'm\b|\b(?-i:[Ii]m)\b", "I am"),
         (r"\b(i)'?ve\b|(?<=\w)'ve\b", r"\1 have"),
+        (r" & ", " and "),
         (r"(?<=\w)'re\b", " are"),
         (r"(?<=\w)'ll\b", " will"),
         (r"\b(i|we|you|they)'d\b", r"\1 would"),
@@ -48,6 +50,7 @@ _PREAMBLE = re.compile(
 )
 
 
+@lru_cache(maxsize=256)
 def tidy(question: str) -> str:
     """The question as the models read it."""
     text = " ".join(unicodedata.normalize("NFC", question).translate(_TYPOGRAPHY).split())
@@ -57,6 +60,11 @@ def tidy(question: str) -> str:
     for contraction, full in _CONTRACTIONS:
         text = contraction.sub(full, text)
     return _without_courtesy(text)
+
+
+def as_sentence(text: str) -> str:
+    """With the capital and the end mark that the verifier saw in training."""
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "!")) else "?")
 
 
 def _without_courtesy(text: str) -> str:

@@ -3,55 +3,59 @@
 A guard takes a Difference, and says what it found or returns None. Its name is the reason's name.
 """
 
+from collections.abc import Callable, Iterable
+
 from ...reason import Reason
 from ..difference import Difference
+from ..reading import Kind
+from .foreign import codes, one_detail
 from .grammar import logic, modality, negation, person, question_type, tense
 from .literals import formula, letter_case, names, numbers, quoted_text, symbols
+from .order import word_order
 from .roles import prepositions, roles
-from .terms import conditions, degree, opposites, qualifier, substitution
+from .terms import conditions, degree, opposites, qualifier
 
-GUARDS = (
+Guard = Callable[[Difference], str | None]
+
+ENGLISH: tuple[Guard, ...] = (
     numbers,
     symbols,
     opposites,
     names,
     negation,
     conditions,
-    substitution,
     qualifier,
     quoted_text,
+    question_type,
     formula,
     letter_case,
     degree,
-    question_type,
     tense,
     modality,
     logic,
     person,
     roles,
     prepositions,
+    word_order,
 )
+ANY_LANGUAGE: tuple[Guard, ...] = (codes, symbols, quoted_text, formula, letter_case, one_detail)
 
 
-def objection(difference: Difference) -> Reason | None:
-    for guard in GUARDS:
+def first_objection(guards: Iterable[Guard], difference: Difference) -> Reason | None:
+    for guard in guards:
         if found := guard(difference):
             return Reason(guard.__name__, found)
     return None
 
 
-def contradiction(difference: Difference) -> Reason | None:
-    """An outright conflict, as opposed to something that only one of the two mentions."""
-    plain = [opposites, roles, formula]
-    if difference.only_a and difference.only_b:
-        plain += [
-            g for g in (numbers, symbols, names) if "where the other" in (g(difference) or "")
-        ]
-    if not difference.only_a and not difference.only_b:
-        plain += [negation, letter_case]
-    if difference.a.quotes and difference.b.quotes:
-        plain += [quoted_text]
-    for guard in plain:
-        if found := guard(difference):
-            return Reason(guard.__name__, found)
-    return None
+def outright(d: Difference) -> list[Guard]:
+    """The guards whose finding would be a conflict here, and not a mere omission."""
+    guards: list[Guard] = [opposites, roles, formula, letter_case]
+    for guard, kind in ((numbers, Kind.NUMBER), (symbols, Kind.SYMBOL), (names, Kind.NAME)):
+        if all(any(word.kind is kind for word in only) for only in (d.only_a, d.only_b)):
+            guards.append(guard)
+    if not d.only_a and not d.only_b:
+        guards.append(negation)
+    if d.a.quotes and d.b.quotes:
+        guards.append(quoted_text)
+    return guards

@@ -1,6 +1,7 @@
 """Guards on the small words: what is asked, of whom, about when, and whether it is denied."""
 
 import re
+from functools import lru_cache
 from itertools import pairwise
 
 from .. import english
@@ -10,21 +11,22 @@ from .findings import instead
 
 _START = r"(?:^|(?<=[,.?!] ))"
 _KINDS = {
-    "how many": r"how many|(?:what|total)(?: is the)?(?: total)? number of",
-    "how much": r"how much",
+    "how many": r"how many|what number|(?:what is the|total) number of",
+    "how much": r"how (?:much|high)",
     "how long": r"how (?:long|soon|quickly|fast)",
     "how often": r"how (?:often|frequently)",
     "why": r"why|how come|what caused|reasons?",
     "when": r"when(?= (?:is|are|will|do|does|can|was|were|did|should|must|to)\b)"
     r"|what (?:time|date|day|year)s?",
-    "where": r"where",
+    "where": r"where(?! (?:\w+ ){2}go to)",
     "who": rf"(?:{_START}|by )who|whom|whose|who is",
-    "how": r"how|(?:ways?|steps?|process|procedure) (?:to|for|of)|what (?:\w+ ){1,4}do",
-    "what": rf"what|(?:{_START}|(?:in|at|on|for|to|by) )which|(?:is|are) there any",
+    "how": r"how|where(?= (?:\w+ ){2}go to)|(?:ways?|steps?|process|procedure) (?:to|for|of)|what (?:\w+ ){1,4}do",
+    "what": rf"what|(?:{_START}|(?:in|at|on|for|to|by) )which",
     "whether": rf"{_START}(?:is|are|am|was|were|do|does|did|has|have|may|must|should"
     r"|(?:can|could|will|would)(?! you))(?! there (?:a|any) way)",
 }
 _ASKING = re.compile(rf"\b(?:{'|'.join(f'({p})' for p in _KINDS.values())})\b", re.I)
+_ANY = re.compile(r"\b(?:are there|any)\b", re.I)
 # "What" can open nearly any kind: what is the price, what is the cause, what is the place.
 _LIKE_KINDS = [
     *({"what", kind} for kind in _KINDS if kind not in ("how many", "whether")),
@@ -34,13 +36,21 @@ _LIKE_KINDS = [
 
 
 def _asks(reading: Reading) -> set[str]:
+    return _kinds_in(reading.text)
+
+
+@lru_cache(maxsize=2048)
+def _kinds_in(text: str) -> set[str]:
     """Empty for a statement or a command."""
     kinds = list(_KINDS)
-    return {kinds[(found.lastindex or 1) - 1] for found in _ASKING.finditer(reading.text)}
+    return {kinds[(found.lastindex or 1) - 1] for found in _ASKING.finditer(text)}
 
 
 def question_type(d: Difference) -> str | None:
     a, b = _asks(d.a), _asks(d.b)
+    # Whoever asks if there are any wants to know which.
+    if any(k == {"whether"} and _ANY.search(r.text) for r, k in ((d.a, a), (d.b, b))):
+        a, b = a - {"what"}, b - {"what"}
     if a and b and not any(x == y or {x, y} in _LIKE_KINDS for x in a for y in b):
         return f"one asks {min(a)}, and the other {min(b)}"
     return None
@@ -82,7 +92,7 @@ def _tense(reading: Reading) -> str | None:
         if word.lemma in ("has", "have", "can", "could", "should", "would", PAUSE):
             return None
         if before and before.lemma == "who" and word.kind is not Kind.GRAMMAR:
-            return "present" if word.text.endswith("s") else "past"
+            return "present" if word.text.split()[0].endswith("s") else "past"
     return None
 
 
@@ -110,6 +120,11 @@ def logic(d: Difference) -> str | None:
 
 def person(d: Difference) -> str | None:
     """My name and your name; if I cancel and if you cancel."""
+    he, she = ({"he", "him", "his"}, {"she", "her"})
+    for one, other in ((d.a, d.b), (d.b, d.a)):
+        ours, theirs = ({word.lemma for word in r.words} for r in (one, other))
+        if ours & he and not theirs & he and theirs & she:
+            return instead("he", "she")
     a, b = _owners(d.a), _owners(d.b)
     for concept, owner in a.items():
         if b.get(concept, owner) != owner:

@@ -1,119 +1,132 @@
 """Guards on words that both questions have, in different parts."""
 
-from collections import Counter
+from collections import defaultdict
 from itertools import combinations, pairwise
-from typing import NamedTuple
 
 from .. import english
 from ..difference import Difference
-from ..reading import CONTENT, PAUSE, Kind, Reading
+from ..reading import CONTENT, PAUSE, Kind, Reading, Word
 from .findings import instead
 
-_JOINERS = ("and", "or", PAUSE, "vs", "versus")
+Link = tuple[tuple[str, ...], str]
+"""A place in a sentence, and the concept that fills it."""
 
-
-class Place(NamedTuple):
-    position: int
-    text: str
-    preposition: str
-    """The one that governs the word's phrase."""
-    before: str
-    after: str
-    """The next word, if it is in the same phrase."""
-    anchor: str
-    """The last word of substance before it."""
-
-
-def _places(reading: Reading) -> dict[str, Place]:
-    """Where each concept stands, for those that occur once."""
-    places, counts = {}, Counter[str]()
-    preposition = before = anchor = ""
-    words = [word for word in reading.words if word.concept not in english.DETERMINERS]
-    for position, word in enumerate(words):
-        concept = english.PERSONS.get(word.concept, word.concept)
-        if word.kind in CONTENT or word.concept in english.PERSONS:
-            following = words[position + 1 : position + 2]
-            after = following[0].concept if following and following[0].kind in CONTENT else ""
-            places[concept] = Place(position, word.text, preposition, before, after, anchor)
-            counts[concept] += 1
-        elif concept not in ("and", "or"):
-            preposition = concept if concept in english.PREPOSITIONS else ""
-        if word.kind is not Kind.GRAMMAR:
-            anchor = concept
-        before = concept
-    return {concept: place for concept, place in places.items() if counts[concept] == 1}
-
-
-def _shared(d: Difference) -> list[tuple[Place, Place]]:
-    a, b = _places(d.a), _places(d.b)
-    return [(place, b[concept]) for concept, place in a.items() if concept in b]
+_SAME_PREPOSITION = {"into": "to", "onto": "to", "on": "in", "at": "in"}
 
 
 def roles(d: Difference) -> str | None:
-    # Pairs of words, but of a bounded text: longer questions are matched exactly.
-    for (xa, xb), (ya, yb) in combinations(_shared(d), 2):
-        if _exchanged(xa, xb, ya, yb):
-            return f"{xa.text!r} and {ya.text!r} have changed places"
+    """Two words have each taken the other's place. Moving a whole clause does not do that."""
+    a, b = _links(d.a), _links(d.b)
+    lost, gained = defaultdict(set), defaultdict(set)
+    for links, changes in ((a - b, lost), (b - a, gained)):
+        for place, concept in links:
+            changes[concept].add(place)
+    for x, y in combinations(sorted(lost.keys() & gained.keys()), 2):
+        if {x, y} <= d.a.listed:
+            continue
+        if lost[x] & gained[y] and lost[y] & gained[x]:
+            texts = {word.concept: word.text for word in d.a.words}
+            return f"{texts.get(x, x)!r} and {texts.get(y, y)!r} have changed places"
+    return _reversed_compound(d) or _turned_passive(a, b) or _recounted(d)
+
+
+def _links(reading: Reading) -> set[Link]:
+    links: set[Link] = set()
+    previous, between, listed = "", "", False
+    governing: str | None = ""
+    for word in reading.words:
+        concept = english.PERSONS.get(word.concept, word.concept)
+        if concept in english.PREPOSITIONS:
+            between = governing = _SAME_PREPOSITION.get(concept, concept)
+            listed = False
+        elif concept in ("and", "or", PAUSE):
+            listed = True
+            governing = None if concept == PAUSE else governing
+        elif word.kind is not Kind.GRAMMAR or word.concept in english.PERSONS:
+            if governing is not None:
+                links.add(((governing,), concept))
+            # The items of a list can come in any order.
+            if not listed:
+                links.add(((previous, between), concept))
+            previous, between, listed = concept, "", False
+        elif concept not in english.DETERMINERS:
+            governing = ""
+    return links
+
+
+def _reversed_compound(d: Difference) -> str | None:
+    """A race horse and a horse race, but not a missing parcel and a parcel missing."""
+    a, b = _compounds(d.a), _compounds(d.b)
+    for before, x, y in sorted(a - b):
+        if (before, y, x) in b - a:
+            return f"one has '{x} {y}' where the other has '{y} {x}'"
     return None
 
 
-def _exchanged(xa: Place, xb: Place, ya: Place, yb: Place) -> bool:
-    """X comes before Y in question A."""
-    inverted = yb.position < xb.position
-    # From Paris to Rome / from Rome to Paris
-    if (
-        _alike(xa.preposition, yb.preposition)
-        and _alike(ya.preposition, xb.preposition)
-        and not _alike(xa.preposition, xb.preposition)
-        and not _alike(ya.preposition, yb.preposition)
-    ):
-        return True
-    # 2 adults and 3 children / 3 adults and 2 children
-    if xa.after and ya.after and (xa.after, ya.after) == (yb.after, xb.after):
-        return True
-    # Does X cause Y / is X caused by Y
-    if not inverted:
-        return (
-            {ya.before, yb.before} > {"by"}
-            and "" in (ya.preposition, yb.preposition)
-            and ya.anchor == yb.anchor
-            and ya.anchor in (xa.after, xb.after)
-        )
-    # A race horse / a horse race, but not a missing refund / a refund missing
-    if ya.position - xa.position == 1 == xb.position - yb.position:
-        verbal = any(place.text.endswith(("ed", "ing")) for place in (xa, xb, ya, yb))
-        return bool(xa.after and yb.after) and xa.before == yb.before and not verbal
-    # Did Google buy Fitbit / did Fitbit buy Google
-    if ya.before == xb.before and ya.before not in _JOINERS:
-        return xa.before == yb.before or xa.after == yb.after == ya.before
-    return False
+def _compounds(reading: Reading) -> set[tuple[str, str, str]]:
+    def is_noun(word: Word) -> bool:
+        return word.kind in (Kind.WORD, Kind.NAME) and not word.text.endswith(("ed", "ing", "ly"))
+
+    words = reading.words
+    return {
+        (before.concept, x.lemma, y.lemma)
+        for before, x, y in zip(words, words[1:], words[2:], strict=False)
+        if is_noun(x)
+        and is_noun(y)
+        and (before.kind is Kind.GRAMMAR and Kind.WORD in (x.kind, y.kind))
+    }
 
 
-def _alike(a: str, b: str) -> bool:
-    return a == b or any(a in like and b in like for like in english.LIKE_PREPOSITIONS)
+def _turned_passive(a: set[Link], b: set[Link]) -> str | None:
+    """Does heat cause rust, and is heat caused by rust."""
+    for active, passive in ((a, b), (b, a)):
+        for place, concept in passive - active:
+            if place[1:] == ("by",) and ((place[0], ""), concept) in active - passive:
+                return "who does what to whom is reversed"
+    return None
+
+
+def _recounted(d: Difference) -> str | None:
+    """5 miles in kilometers, and 5 kilometers to miles."""
+    a, b = (
+        {
+            number.concept: word
+            for number, word in pairwise(reading.words)
+            if number.kind is Kind.NUMBER and word.kind is Kind.WORD and word.text != word.lemma
+        }
+        for reading in (d.a, d.b)
+    )
+    for number, word in a.items():
+        other = b.get(number, word)
+        if other.concept != word.concept and word.text[-1] == other.text[-1] == "s":
+            return instead(f"{number} {word.text}", f"{number} {other.text}")
+    return None
 
 
 def prepositions(d: Difference) -> str | None:
     """To Canada and from Canada; check in and check out."""
-    for a, b in _shared(d):
-        if a.before == a.preposition != "" and b.before == b.preposition != "":
-            opposed = {a.before, b.before} == {"from", "to"}
-            if opposed or (a.anchor == b.anchor and not _alike(a.before, b.before)):
-                return instead(f"{a.before} {a.text}", f"{b.before} {b.text}")
-    ours, theirs = (
-        {
-            w.concept: p.lemma
-            for w, p in pairwise(r.words)
-            if p.lemma in english.PARTICLES and w.kind is not Kind.GRAMMAR
-        }
-        for r in (d.a, d.b)
-    )
-    for concept, particle in ours.items():
-        other = theirs.get(concept, particle)
-        if other != particle and {other, particle} not in (
-            {"in", "on"},
-            {"up", "in"},
-            {"up", "on"},
-        ):
-            return instead(particle, other)
+    a, b = _small_words(d.a), _small_words(d.b)
+    for (before, after), ours in a.items():
+        theirs = b.get((before, after), ours)
+        if not _alike(ours, theirs):
+            return instead(ours, theirs)
     return None
+
+
+def _small_words(reading: Reading) -> dict[tuple[str, str], str]:
+    """The preposition between two words, the direction before one, or the particle after one."""
+    found = {}
+    words = [word for word in reading.words if word.concept not in english.DETERMINERS]
+    for before, word, after in zip(words, words[1:], [*words[2:], None], strict=False):
+        following = after.concept if after and after.kind in CONTENT else ""
+        if word.concept in english.PARTICLES and before.kind in CONTENT:
+            found[before.concept, ""] = word.concept
+        if word.concept in english.PREPOSITIONS and following:
+            found[before.concept, following] = word.concept
+            if word.concept in ("from", "to"):
+                found["", following] = word.concept
+    return found
+
+
+def _alike(a: str, b: str) -> bool:
+    return a == b or any(a in like and b in like for like in english.LIKE_PREPOSITIONS)

@@ -1,6 +1,7 @@
 """Guards on ordinary words that one question has and the other lacks."""
 
 from functools import cache
+from itertools import pairwise
 
 from .. import english
 from ..difference import Difference
@@ -19,7 +20,7 @@ def _alternatives() -> dict[str, set[int]]:
 
 @cache
 def _decisive() -> frozenset[str]:
-    phrases = "over,under,more than,less than,at least,at most,prior,till,max,min,each".split(",")
+    phrases = "more than,less than,at least,at most,till,max".split(",")
     return frozenset(map(concept_of, [*english.DECISIVE, *phrases]))
 
 
@@ -35,36 +36,42 @@ def opposites(d: Difference) -> str | None:
 
 
 def conditions(d: Difference) -> str | None:
-    return unshared(d, lambda word: word.concept in _decisive())
-
-
-def substitution(d: Difference) -> str | None:
-    """The verifier takes "invoice" for "receipt" and "merge" for "rebase", so it isn't asked."""
-    if d.only_a and d.only_b:
-        return instead(d.only_a[0].text, d.only_b[0].text)
-    return None
+    # The next Monday is Monday, unless the other question says "this".
+    coming = not any(word.lemma == "this" for word in (*d.a.words, *d.b.words))
+    decisive = {
+        word.concept
+        for reading in (d.a, d.b)
+        for word, after in pairwise((*reading.words, reading.words[0]) if reading.words else ())
+        if (
+            word.concept in _decisive()
+            and not (coming and word.lemma == "next" and after.lemma in english.NAMED_TIMES)
+        )
+        or (word.lemma in ("over", "under") and after.kind in (Kind.NUMBER, Kind.SYMBOL))
+    }
+    return unshared(d, lambda word: word.concept in decisive)
 
 
 def qualifier(d: Difference) -> str | None:
-    """An extra word that narrows its neighbour: "admin password", "password manager"."""
-    for reading, extra in d.sides():
-        concepts = {word.concept for word in extra}
-        for at, word in enumerate(reading.words):
-            if word.concept in concepts and _narrows(reading, at, concepts):
-                return f"only one of them has {word.text!r}"
+    """An extra word that narrows a noun: "my admin password"."""
+    if d.only_a and d.only_b:
+        return None
+    reading, extra = (d.a, d.only_a) if d.only_a else (d.b, d.only_b)
+    concepts, words = {word.concept for word in extra}, reading.words
+    for before, word, after in zip(words, words[1:], words[2:], strict=False):
+        opens_phrase = before.lemma in english.DETERMINERS or before.lemma in english.PREPOSITIONS
+        narrows = (
+            word.concept in concepts and after.kind in CONTENT and after.concept not in concepts
+        )
+        if opens_phrase and narrows and before.lemma not in ("to", "that") and word.lemma != "next":
+            return f"only one of them has {word.text!r}"
     return None
-
-
-def _narrows(reading: Reading, at: int, extra: set[str]) -> bool:
-    after = reading.words[at + 1 : at + 2]
-    return bool(after) and after[0].kind in CONTENT and after[0].concept not in extra
 
 
 def degree(d: Difference) -> str | None:
     """Cheap, cheaper and cheapest."""
     a, b = ({word.concept: word for word in r.of(Kind.WORD)} for r in (d.a, d.b))
     for concept, word in a.items():
-        if concept in b and _degree(word) != _degree(b[concept]):
+        if concept in b and word.lemma == b[concept].lemma and _degree(word) != _degree(b[concept]):
             return instead(word.text, b[concept].text)
     return None
 

@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ...errors import ConfigurationError
+from ...errors import ConfigurationError, MissingExtraError
 from ...reason import Reason
 from .identity import folder_identity, model_name, object_identity
 from .loading import Model
@@ -66,6 +67,7 @@ def _locate(choice: str | os.PathLike[str], role: str) -> tuple[str, str]:
 def _named_embedder(identity: str, source: str) -> Model[Embedder]:
     if source == DEFAULT_EMBEDDER:
         return Model(identity, identity, TunedEmbedder)
+    _require_sentence_transformers()
     return Model(identity, identity, lambda: SentenceEmbedder(source))
 
 
@@ -73,7 +75,13 @@ def _named_embedder(identity: str, source: str) -> Model[Embedder]:
 def _named_verifier(identity: str, source: str) -> Model[Verifier]:
     if source == DEFAULT_VERIFIER:
         return Model(identity, identity, TunedVerifier)
+    _require_sentence_transformers()
     return Model(identity, identity, lambda: CrossVerifier(source))
+
+
+def _require_sentence_transformers() -> None:
+    if find_spec("sentence_transformers") is None:
+        raise MissingExtraError("sentence-transformers")
 
 
 def _given(choice: object, load: Callable[[], Any]) -> Model[Any]:
@@ -95,6 +103,7 @@ class _FrameworkEmbedder:
 @dataclass(frozen=True)
 class _FunctionVerifier:
     score: Callable[[str, str], float]
+    multilingual = True
 
     def entails(self, premise: str, hypothesis: str) -> float:
         return float(self.score(premise, hypothesis))

@@ -1,13 +1,12 @@
 """A model that loads on first need, and whose every fault is a ModelError."""
 
-import os
 import threading
 import time
-import weakref
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from ...errors import ModelError
+from ...forks import after_fork
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -24,7 +23,7 @@ class Model(Generic[T]):
         self._failure = ""
         self._retry_at = float("-inf")
         self._lock = threading.Lock()
-        _models.add(self)
+        after_fork(self)
 
     def run(self, work: Callable[[T], R]) -> R:
         model = self._loaded or self._get()
@@ -51,15 +50,5 @@ class Model(Generic[T]):
                 raise ModelError(self._failure) from error
             return self._loaded
 
-
-_models: "weakref.WeakSet[Model]" = weakref.WeakSet()  # type: ignore[type-arg]
-
-
-def _renew_locks() -> None:
-    # The thread that was loading doesn't exist in the child, and would hold its lock for ever.
-    for model in _models:
-        model._lock = threading.Lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_locks)
+    def _after_fork(self) -> None:
+        self._lock = threading.Lock()

@@ -48,6 +48,8 @@ class CrossVerifier:
         if len(labels) > 1 and "entailment" not in labels:
             raise ValueError(f"A verifier needs the label 'entailment'. It has {sorted(labels)}.")
         self._label = labels.get("entailment")
+        # Multilingual vocabularies have 250,000 tokens, and the largest English ones 128,000.
+        self.multilingual = len(model.tokenizer) > 200_000
 
     def entails(self, premise: str, hypothesis: str) -> float:
         import torch

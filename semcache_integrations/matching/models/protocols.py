@@ -15,5 +15,8 @@ class Embedder(Protocol):
 
 
 class Verifier(Protocol):
+    @property
+    def multilingual(self) -> bool: ...
+
     def entails(self, premise: str, hypothesis: str) -> float:
         """From 0 to 1. A pair that the model can't see whole scores 0."""

@@ -36,6 +36,8 @@ class TunedEmbedder:
 
 
 class TunedVerifier:
+    multilingual = False
+
     def __init__(self) -> None:
         self._tokenizer, self._session = _open(DEFAULT_VERIFIER)
 

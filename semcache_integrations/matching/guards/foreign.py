@@ -1,0 +1,30 @@
+"""The guards for languages other than English, which need no dictionary."""
+
+import re
+from difflib import SequenceMatcher
+
+from ..difference import Difference
+from .findings import instead
+
+# Scripts without spaces are compared character by character.
+_UNIT = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+")
+_NAME = re.compile(r"[A-Z]{2,}|(?<=[\u3040-\u9fff]) ?[A-Za-z]+|[A-Za-z]+(?= ?[\u3040-\u9fff])|\d+")
+
+
+def codes(d: Difference) -> str | None:
+    a, b = ([found.strip() for found in _NAME.findall(r.text)] for r in (d.a, d.b))
+    return "their numbers, codes or acronyms differ" if a != b else None
+
+
+def one_detail(d: Difference) -> str | None:
+    """A rewording changes more than one spot, and does more than shuffle."""
+    a, b = (_UNIT.findall(reading.text.lower()) for reading in (d.a, d.b))
+    if a != b and sorted(a) == sorted(b):
+        return "the same words stand in another order"
+    edits = [
+        op for op in SequenceMatcher(None, a, b, autojunk=False).get_opcodes() if op[0] != "equal"
+    ]
+    if len(edits) == 1:
+        _, start_a, end_a, start_b, end_b = edits[0]
+        return instead(" ".join(a[start_a:end_a]), " ".join(b[start_b:end_b]))
+    return None
