@@ -75,8 +75,12 @@ def choose(
     wrong = _served([pair for pair in scored if not pair.same], similarities, entailments)
     risk = confidence.shares((len(entailments), len(similarities)), here)
 
+    # An export has no pairs far under the threshold, so it can't vouch for serving those.
+    lowest = min([in_use.similarity, *(p.similarity for p in scored if p.similarity is not None)])
+    covered = np.array(similarities) >= lowest
+
     def passing(scale: float = 1.0) -> NDArray[np.bool_]:
-        return confidence.passing(wrong * scale, (right + wrong) * scale, max_wrong, risk)
+        return covered & confidence.passing(wrong * scale, (right + wrong) * scale, max_wrong, risk)
 
     passed = passing()
     grid = {

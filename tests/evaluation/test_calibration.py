@@ -25,6 +25,11 @@ def test_the_setting_is_loosened_as_far_as_the_evidence_goes_and_no_further():
     assert (result.chosen.right, result.chosen.wrong, result.in_use.right) == (2500, 0, 2000)
 
 
+def test_similarity_is_not_lowered_past_the_least_similar_pair():
+    pairs = scored(2000, True) + scored(500, True, 0.72) + scored(50, True, 0.69)
+    assert choose(pairs, IN_USE, 0.01).chosen.similarity == 0.7
+
+
 def test_a_setting_in_use_that_is_too_loose_is_tightened_and_fails_a_check():
     pairs = scored(2000, True) + scored(100, False, 0.9) + scored(1, False, 0.96)
     assert choose(pairs, IN_USE, 0.01).chosen.wrong == 0
