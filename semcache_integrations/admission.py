@@ -13,6 +13,7 @@ from .request import Answer
 from .stores.base import Draft
 from .telemetry.events import Event
 from .telemetry.samples import Sample
+from .values import as_sources
 
 OVERTAKEN = Reason("invalidated", "its source or scope was invalidated while it was being made")
 
@@ -23,6 +24,7 @@ def admit(parts: Parts, miss: Miss, answer: Answer) -> int | None:
         return claim.entry_id
     claim.settled = True
     try:
+        answer = replace(answer, sources=as_sources(answer.sources))
         refusal = parts.policy.answer_refusal(claim.request, answer) or _keep(parts, miss, answer)
     except Exception as error:
         refusal = parts.recorder.fault(error)
@@ -64,7 +66,7 @@ def _draft(claim: Claim, answer: Answer, now: float) -> Draft:
         question=claim.address.question,
         text=answer.text,
         payload=answer.payload,
-        sources=tuple(answer.sources),
+        sources=answer.sources,
         created_at=now,
         expires_at=expires_at,
         input_tokens=answer.input_tokens,

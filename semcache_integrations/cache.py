@@ -1,11 +1,11 @@
 """`SemanticCache`: what apps and adapters call. The pipeline itself is in `lookup`."""
 
 import asyncio
+import inspect
 import os
 import time
 import weakref
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from concurrent import futures
 from contextlib import AbstractContextManager, suppress
 from typing import Any, Self, TypeVar, cast
 
@@ -76,13 +76,12 @@ class SemanticCache:
             max_error=max_error,
             judge=judge,
         )
+        if not callable(clock):
+            raise ConfigurationError("clock is wrong. Pass a function, such as time.time.")
         policy = Policy(rules, disabled_rules, classes, require_tenant)
         self._parts = parts = assemble(store, settings, policy, Matcher(embedder, verifier), clock)
         self._lookup = Lookup(parts)
         self._workers = Workers()
-        # Apart, so that slow model calls never hold up lookups.
-        self._revalidators = Workers()
-        self._revalidating: set[futures.Future[Any] | asyncio.Future[Any]] = set()
         weakref.finalize(self, parts.housekeeper.stop_soon)
 
     # For apps
@@ -97,62 +96,59 @@ class SemanticCache:
         instructions: str = "",
         temperature: float | None = None,
         context: Any = None,
+        ticket: Ticket | None = None,
     ) -> T:
         """Return the stored answer, or else call `compute` and store its text or JSON value.
 
         The question is matched by meaning. `model`, `instructions` (the system prompt),
-        `temperature`, `sources` and `context` (JSON) are matched exactly.
+        `temperature`, `sources` and `context` (JSON) are matched exactly. Read the sources inside
+        `compute`, or else pass a `ticket()` taken before you read them.
         """
+        if not callable(compute) or inspect.iscoroutinefunction(compute):
+            raise TypeError("compute must be a plain function. Or use aget_or_compute.")
         tags = values.as_sources(sources)
-        request = values.as_request(question, model, instructions, temperature, context, tags)
-
-        def answer(miss: Miss) -> T:
-            try:
-                value = compute()
-                self.admit(miss, values.as_answer(value, tags))
-                return value
-            finally:
-                self.abandon(miss)
-
-        def revalidate(miss: Miss) -> None:
-            self._track(self._revalidators.submit(answer, miss))
-
-        asker = Asker(Caller.this_thread(), None, revalidate)
-        decision = steps.run(self._lookup.steps(request, asker))
+        request = values.as_request(
+            question, model, instructions, temperature, context, tags, ticket
+        )
+        decision = self.lookup(request)
         if isinstance(decision, Hit):
             return cast(T, values.value_of(decision.entry))
-        return answer(decision) if isinstance(decision, Miss) else compute()
+        try:
+            value = compute()
+            self.admit(decision, values.as_answer(value, tags))
+        finally:
+            self.abandon(decision)
+        return value
 
     async def aget_or_compute(
         self,
         question: str,
-        compute: Callable[[], Awaitable[T]],
+        compute: Callable[[], Awaitable[T] | T],
         *,
         model: str = "",
         sources: str | Iterable[str] = (),
         instructions: str = "",
         temperature: float | None = None,
         context: Any = None,
+        ticket: Ticket | None = None,
     ) -> T:
-        """Like `get_or_compute`, for a `compute` that returns an awaitable."""
+        """Like `get_or_compute`, for a `compute` that may return an awaitable."""
+        if not callable(compute):
+            raise TypeError("compute must be a function, such as lambda: call_model(question).")
         tags = values.as_sources(sources)
-        request = values.as_request(question, model, instructions, temperature, context, tags)
-
-        async def answer(miss: Miss) -> T:
-            try:
-                value = await compute()
-                await self.aadmit(miss, values.as_answer(value, tags))
-                return value
-            finally:
-                self.abandon(miss)
-
-        def revalidate(miss: Miss) -> None:
-            self._track(asyncio.create_task(answer(miss)))
-
-        decision = await self._alookup(request, Asker(Caller.this_task(), None, revalidate))
+        request = values.as_request(
+            question, model, instructions, temperature, context, tags, ticket
+        )
+        decision = await self.alookup(request)
         if isinstance(decision, Hit):
             return cast(T, values.value_of(decision.entry))
-        return await (answer(decision) if isinstance(decision, Miss) else compute())
+        try:
+            made = compute()
+            value: T = await made if inspect.isawaitable(made) else made
+            await self.aadmit(decision, values.as_answer(value, tags))
+        finally:
+            self.abandon(decision)
+        return value
 
     def scope(self, **dimensions: object) -> AbstractContextManager[None]:
         """Keep the calls inside apart from those with another tenant, user or any other value."""
@@ -179,7 +175,7 @@ class SemanticCache:
         stored.
         """
         store = self._parts.store
-        if [sources, scope, entry].count(None) != 2:
+        if sum(each is not None for each in (sources, scope, entry)) != 1:
             raise ConfigurationError("Pass one of sources, scope and entry, or call clear().")
         if sources is not None:
             tags = keys.source_tags(values.as_sources(sources))
@@ -198,6 +194,10 @@ class SemanticCache:
 
     def pause(self, tenant: object = None, request_class: str | None = None) -> None:
         """Make every process bypass the cache: for one tenant, one request class, or all."""
+        # A cache with no classes may be an operator's handle on another process's store.
+        if self._parts.policy.classes and request_class not in (None, *self._parts.terms):
+            known = ", ".join(self._parts.terms)
+            raise ConfigurationError(f"There is no request class {request_class!r}, only {known}.")
         self._parts.store.set_paused(keys.pause_target(tenant, request_class), True)
 
     def resume(self, tenant: object = None, request_class: str | None = None) -> None:
@@ -225,7 +225,10 @@ class SemanticCache:
         parts, now = self._parts, self._parts.clock()
         parts.housekeeper.flush()
         notes = [note for kind in KINDS for note in parts.store.notes(kind, now)]
-        return sorted((Sample(**note.body) for note in notes), key=lambda sample: sample.at)
+        ids = list({note.entry_id or 0 for note in notes})
+        live = {entry.id for entry, _ in parts.store.entries(ids, now)}
+        found = [Sample(**note.body) for note in notes if note.entry_id in live]
+        return sorted(found, key=lambda sample: sample.at)
 
     def warm_up(self) -> None:
         """Load the models now, not in the first request. Raises `ModelError` if they won't."""
@@ -233,8 +236,7 @@ class SemanticCache:
         self._parts.indexes.warm_up()
 
     def drain(self) -> None:
-        """Wait for the background work so far: revalidation in threads, the judge, the counters."""
-        futures.wait([each for each in self._revalidating.copy() if not asyncio.isfuture(each)])
+        """Wait for the background work so far: the judge, the counters and the sample."""
         if self._parts.learner:
             self._parts.learner.drain()
         self._parts.housekeeper.flush()
@@ -247,6 +249,7 @@ class SemanticCache:
         parts.housekeeper.close()
         parts.indexes.drop()
         parts.store.close()
+        self._workers.close()
 
     def __enter__(self) -> Self:
         return self
@@ -277,13 +280,16 @@ class SemanticCache:
         asker = Asker(Caller.this_thread() if wait else None, confirm)
         return steps.run(self._lookup.steps(request, asker))
 
-    def admit(self, miss: Miss, answer: Answer) -> int | None:
-        """Store the answer unless a rule forbids it. Return the new entry's id, or None."""
-        return admission.admit(self._parts, miss, answer)
+    def admit(self, decision: Decision, answer: Answer) -> int | None:
+        """Store the answer to a miss, unless a rule forbids it. Return the entry's id, or None."""
+        return (
+            admission.admit(self._parts, decision, answer) if isinstance(decision, Miss) else None
+        )
 
-    def abandon(self, miss: Miss) -> None:
+    def abandon(self, decision: Decision) -> None:
         """Free those who wait for this answer. Never blocks, and is harmless beside `admit`."""
-        miss.claim.land()
+        if isinstance(decision, Miss):
+            decision.claim.land()
 
     async def aticket(self) -> Ticket | None:
         return await self.offload(self.ticket)
@@ -295,34 +301,17 @@ class SemanticCache:
         wait: bool = True,
         confirm: Callable[[Entry], Awaitable[bool] | bool] | None = None,
     ) -> Decision:
-        return await self._alookup(request, Asker(Caller.this_task() if wait else None, confirm))
+        asker = Asker(Caller.this_task() if wait else None, confirm)
+        return await self._workers.run(self._lookup.steps(request, asker), self.abandon)
 
-    async def aadmit(self, miss: Miss, answer: Answer) -> int | None:
+    async def aadmit(self, decision: Decision, answer: Answer) -> int | None:
         # The answer is paid for, so it is stored even if the caller is cancelled now.
-        admitting = self._workers.submit(self.admit, miss, answer)
+        admitting = self._workers.submit(self.admit, decision, answer)
         return await asyncio.shield(asyncio.wrap_future(admitting))
 
     async def offload(self, function: Callable[..., T], *args: Any) -> T:
         """Run blocking work on the cache's bounded executor."""
         return await asyncio.wrap_future(self._workers.submit(function, *args))
-
-    async def _alookup(self, request: Request, asker: Asker) -> Decision:
-        def discard(decision: Decision) -> None:
-            if isinstance(decision, Miss):
-                self.abandon(decision)
-
-        return await self._workers.run(self._lookup.steps(request, asker), discard)
-
-    def _track(self, revalidation: futures.Future[Any] | asyncio.Future[Any]) -> None:
-        def done(_: object) -> None:
-            if not revalidation.cancelled() and isinstance(
-                e := revalidation.exception(), Exception
-            ):
-                self._parts.recorder.fault(e)
-            self._revalidating.discard(revalidation)
-
-        self._revalidating.add(revalidation)
-        revalidation.add_done_callback(done)
 
     def _went(self, reason: str, count: int) -> int:
         self._parts.recorder.emit(Event("invalidated", reason, count=count))

@@ -73,6 +73,8 @@ class Flights:
                     break
         finally:
             flight.land()
+        # At once, since the waiters in other processes are polling for it.
+        self.release()
         return None
 
     def forget(self, flight: Flight) -> None:

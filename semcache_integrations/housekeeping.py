@@ -5,6 +5,8 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing import parent_process
+from multiprocessing.util import Finalize
 from weakref import WeakSet
 
 from .errors import StoreError
@@ -17,6 +19,7 @@ from .telemetry.events import Event
 from .telemetry.recorder import Recorder
 
 TICK = 0.2
+CLOSE_TIMEOUT = 3.0
 IDLE_CULL = 60.0
 """Seconds between looks for expired entries when there is no traffic."""
 
@@ -45,7 +48,7 @@ class Housekeeper:
         _unclosed.add(self)
 
     def _after_fork(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._flushing = threading.RLock()
         self._used: dict[int, None] = {}
         self._thread: threading.Thread | None = None
@@ -58,6 +61,9 @@ class Housekeeper:
                 if self._thread is None:
                     self._thread = threading.Thread(target=self._work, name="semcache", daemon=True)
                     self._thread.start()
+                    # Its children leave without running `atexit`.
+                    if parent_process():
+                        Finalize(None, _flush_at_exit, exitpriority=0)
 
     def used(self, entry_id: int) -> None:
         with self._lock:
@@ -84,6 +90,7 @@ class Housekeeper:
         store = self._breaker.store
         with self._flushing:
             try:
+                self._breaker.probe()
                 self._flights.release()
                 for _ in range(batches):
                     due, self._cull_due = self._cull_due, False
@@ -107,12 +114,16 @@ class Housekeeper:
         self._stopping = True
 
     def close(self) -> None:
+        """May run in a signal handler, on top of a request that holds any of the cache's locks."""
         self._stopping = True
-        with self._flushing:
-            if self in _unclosed:
-                _unclosed.discard(self)
-                self._flights.land_all()
-                self.flush(batches=1)
+        self._flights.land_all()
+        if self._flushing.acquire(timeout=CLOSE_TIMEOUT):
+            try:
+                if self in _unclosed:
+                    _unclosed.discard(self)
+                    self.flush(batches=1)
+            finally:
+                self._flushing.release()
 
     def _work(self) -> None:
         culled_at = time.monotonic()
@@ -123,7 +134,6 @@ class Housekeeper:
             if time.monotonic() - culled_at > IDLE_CULL:
                 culled_at, self._cull_due = time.monotonic(), True
             try:
-                self._breaker.probe()
                 self._flights.renew()
                 self.flush(batches=1)
                 self._indexes.follow()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .digest import digest
 from .errors import ConfigurationError
 from .request import Request
-from .scope import Scope
+from .scope import Scope, as_id
 
 
 class Address(NamedTuple):
@@ -20,10 +20,21 @@ class Address(NamedTuple):
 
 def address(request: Request, policy: str) -> Address:
     dimensions = [part for pair in sorted(request.scope.items()) for part in pair]
-    namespace = digest(request.context, policy, *dimensions)
+    context = request.context or plain_context(
+        request.model, request.instructions, request.temperature
+    )
+    namespace = digest(context, policy, *dimensions)
     # Not NFKC, which would make "x²" the same as "x2".
     question = unicodedata.normalize("NFC", request.question).strip()
-    return Address(namespace, digest(namespace, question), question)
+    return Address(namespace, entry_key(namespace, question), question)
+
+
+def plain_context(model: str, instructions: str, temperature: float | None) -> str:
+    return digest(model, instructions, "" if temperature is None else repr(float(temperature)))
+
+
+def entry_key(namespace: str, question: str) -> str:
+    return digest(namespace, question)
 
 
 def source_tags(sources: Iterable[str]) -> set[str]:
@@ -64,5 +75,5 @@ def pause_target(tenant: object = None, request_class: str | None = None) -> str
     if tenant is not None and request_class is not None:
         raise ConfigurationError("Name a tenant or a request class, one in each call.")
     if tenant is not None:
-        return f"tenant:{tenant}"
+        return "tenant:" + as_id(tenant, "The tenant")
     return "all" if request_class is None else f"class:{request_class}"

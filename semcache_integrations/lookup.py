@@ -1,7 +1,6 @@
 """The pipeline: policy, the exact key, one flight for each question, then meaning."""
 
 import time
-from dataclasses import replace
 
 from . import keys, meaning
 from .decision import Bypass, Decision, Hit, Layer, Miss
@@ -103,27 +102,16 @@ class Lookup:
         grace = parts.clock() - parts.settings.stale_while_revalidate
         if entry and miss and miss.reason is EXPIRED and claim.terms.is_fresh(entry, grace):
             claim.flight = parts.flights.lead(key, asker.caller)
-            return (yield from self._stale(claim, entry, asker)) or miss
+            # The leader goes to the model, and meanwhile the others have the expired answer.
+            if claim.flight or (asker.confirm and not (yield Call(asker.confirm, entry))):
+                return miss
+            return claim.hit(Candidate(entry, 1.0), Layer.EXACT, STALE, parts.clock())
         claim.flight = yield from parts.flights.lead_or_wait(key, asker.caller)
         # The answer may have come while we waited, or just before we took the lead.
         reading = parts.store.read(key, parts.clock())
         if (reading.entry, reading.alias) == (entry, before.alias):
             return miss
         return (yield from self._exact(claim, reading, asker))
-
-    def _stale(self, claim: Claim, entry: Entry, asker: Asker) -> Steps[Hit | None]:
-        """Serve an expired answer, unless it falls to this caller to make the new one."""
-        parts = self._parts
-        if claim.flight and not asker.revalidate:
-            return None
-        if asker.confirm and not (yield Call(asker.confirm, entry)):
-            return None
-        if claim.flight and asker.revalidate:
-            meaning.embed(parts, claim)
-            renewal, claim.flight = replace(claim), None
-            parts.recorder.emit(Event("revalidated", EXPIRED.name))
-            yield Call(asker.revalidate, Miss(EXPIRED, claim=renewal))
-        return claim.hit(Candidate(entry, 1.0), Layer.EXACT, STALE, parts.clock())
 
     def _conclude(self, claim: Claim, found: Hit | Miss) -> Hit | Miss:
         parts = self._parts

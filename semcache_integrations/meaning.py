@@ -74,13 +74,15 @@ def _candidates(parts: Parts, claim: Claim, vector: Vector, at: Ticket) -> list[
     terms, chooser, now = claim.terms, parts.chooser, parts.clock()
     count = chooser.neighbours if chooser else parts.matcher.candidates
     floor = chooser.floor if chooser else (terms.strictness.similarity or 0.0) - NEAR
-    space = terms.space(claim.address.namespace)
-    ids = parts.indexes.search(space, vector, count + SPARE, floor, at)
+    namespace = claim.address.namespace
+    ids = parts.indexes.search(terms.space(namespace), vector, count + SPARE, floor, at)
     found = [
         # Rounded, so that equal vectors reach a threshold of 1.
         Candidate(entry, min(1.0, round(float(stored @ vector), 6)))
         for entry, stored in (parts.store.entries(ids, now) if ids else ())
         if stored is not None and terms.is_fresh(entry, now)
+        # If the store was swapped for a backup, an id in our index may now be another tenant's.
+        if entry.key == keys.entry_key(namespace, entry.question)
     ]
     return sorted(found, key=lambda each: -each.similarity)[:count]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .decision import Hit, Layer, Miss
+from .decision import Hit, Layer
 from .entry import Candidate, Entry, Vector
 from .flights import Flight, Flights
 from .housekeeping import Housekeeper
@@ -95,8 +95,6 @@ class Asker(NamedTuple):
     caller: Caller | None
     """None if it may neither wait nor be waited for."""
     confirm: Callable[[Entry], Any] | None = None
-    revalidate: Callable[[Miss], Any] | None = None
-    """Makes a new answer in the background, so that this caller too can have the stale one."""
 
 
 @dataclass(slots=True)

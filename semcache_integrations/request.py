@@ -13,13 +13,16 @@ class Request:
     question: str
     """The only part that is matched by meaning."""
     context: str = ""
-    """All else that shapes the answer, matched exactly. Only its hash is stored."""
+    """All else that shapes the answer, matched exactly. Only its hash is stored.
+
+    It must cover the model, the instructions and the temperature. Left empty, it is made of them.
+    """
     scope: Scope = field(default_factory=current_scope)
     mode: Mode = field(default_factory=current_mode)
     model: str = ""
-    """The model's name, for prices and request classes. It is not part of the key."""
+    """The model's name, for prices and request classes."""
     instructions: str = ""
-    """The system prompt and the template's words, read by rules. It is not part of the key."""
+    """The system prompt and the template's words, read by rules."""
     temperature: float | None = None
     """Only when the app set it."""
     exact_only: Reason | None = None

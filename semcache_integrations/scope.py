@@ -3,18 +3,20 @@
 They belong to the caller, not to one cache, so a tenant set once holds for every cache in the app.
 """
 
+import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from enum import StrEnum
-from types import MappingProxyType
-from typing import TypeVar
+from dataclasses import dataclass
+from enum import Enum, StrEnum
+from inspect import CO_ASYNC_GENERATOR, CO_GENERATOR
+from pathlib import PurePath
+from types import FrameType, MappingProxyType
 from uuid import UUID
 
 from .errors import ConfigurationError
 
 Scope = Mapping[str, str]
-T = TypeVar("T")
 
 
 class Mode(StrEnum):
@@ -29,47 +31,106 @@ class Mode(StrEnum):
     """The cache's own call to a judge: skipped, and not counted as the app's traffic."""
 
 
-_scope: ContextVar[Scope] = ContextVar("semcache_scope", default=MappingProxyType({}))
-_mode: ContextVar[Mode] = ContextVar("semcache_mode", default=Mode.USE)
+@dataclass(eq=False, slots=True)
+class _Block:
+    """One `with` block."""
+
+    scope: Scope
+    mode: Mode
+    outer: "_Block | None" = None
+    in_generator: bool = False
+    ended_early: bool = False
+
+
+_TOP = _Block(MappingProxyType({}), Mode.USE)
+_block: ContextVar[_Block] = ContextVar("semcache_block", default=_TOP)
+# A generator has no context of its own: after a `yield` it runs in that of whoever resumes it. A
+# web server may do so in a new one each time, and the tenant would be lost in mid-stream.
+_in_generators: dict[FrameType, _Block] = {}
 
 
 def current_scope() -> Scope:
-    return _scope.get()
+    return _current().scope
 
 
 def current_mode() -> Mode:
-    return _mode.get()
+    return _current().mode
+
+
+def as_id(value: object, what: str) -> str:
+    """Turn an id to text, so that tenant 7 is tenant "7"."""
+    value = value.value if isinstance(value, Enum) else value
+    # Two other objects can print alike, and their owners would then share answers.
+    if not isinstance(value, str | int | float | UUID | PurePath):
+        raise ConfigurationError(
+            f"{what} is a {type(value).__name__}. Pass its id as a string, a number or a UUID."
+        )
+    return str(value)
 
 
 def as_scope(dimensions: Mapping[str, object]) -> dict[str, str]:
-    """Turn values to text, so that tenant 7 is tenant "7". None leaves a dimension unset."""
-    for name, value in dimensions.items():
-        # Two other objects can print alike, and their owners would then share answers.
-        if not isinstance(value, str | int | float | UUID | None):
-            raise ConfigurationError(
-                f"The scope's {name} is a {type(value).__name__}. "
-                "Pass its id as a string, a number or a UUID."
-            )
-    return {name: str(value) for name, value in dimensions.items() if value is not None}
+    """Leave out the dimensions that are None."""
+    given = {name: value for name, value in dimensions.items() if value is not None}
+    return {name: as_id(value, f"The scope's {name}") for name, value in given.items()}
 
 
-@contextmanager
-def scoped(**dimensions: object) -> Iterator[None]:
+def scoped(**dimensions: object) -> AbstractContextManager[None]:
     """Keep the calls inside apart from those with other values. Scopes nest and merge."""
-    with _setting(_scope, MappingProxyType({**_scope.get(), **as_scope(dimensions)})):
-        yield
+    return _entered(as_scope(dimensions), None)
+
+
+def in_mode(mode: Mode) -> AbstractContextManager[None]:
+    return _entered({}, mode)
 
 
 @contextmanager
-def in_mode(mode: Mode) -> Iterator[None]:
-    with _setting(_mode, mode):
-        yield
-
-
-@contextmanager
-def _setting(variable: ContextVar[T], value: T) -> Iterator[None]:
-    token = variable.set(value)
+def _entered(dimensions: Scope, mode: Mode | None) -> Iterator[None]:
+    outer, generator = _current(), _entering_generator()
+    # What was told to stay out of the cache stays out.
+    if mode is None or (mode is Mode.REFRESH and outer.mode is not Mode.USE):
+        mode = outer.mode
+    block = _Block(MappingProxyType({**outer.scope, **dimensions}), mode, outer, bool(generator))
+    _block.set(block)
+    enclosing = None
+    if generator:
+        enclosing = _in_generators.get(generator)
+        _in_generators[generator] = block
     try:
         yield
     finally:
-        variable.reset(token)
+        if generator and enclosing:
+            _in_generators[generator] = enclosing
+        elif generator:
+            _in_generators.pop(generator, None)
+        if _block.get() is block:
+            while outer.ended_early and outer.outer:
+                outer = outer.outer
+            _block.set(outer)
+        else:
+            block.ended_early = True
+
+
+def _current() -> _Block:
+    """The context's block, unless a running generator opened one that the context has lost."""
+    found = _block.get()
+    frame: FrameType | None = sys._getframe() if _in_generators else None
+    while frame and not (own := _in_generators.get(frame)):
+        frame = frame.f_back
+    if not (frame and own):
+        return found
+    innermost = found
+    while innermost.outer and not innermost.in_generator:
+        innermost = innermost.outer
+    return found if innermost is own else own
+
+
+def _entering_generator() -> FrameType | None:
+    """The frame of the `with` statement, if a generator's, past any `@contextmanager` between."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and "contextlib" in (_module(frame), _module(frame.f_back)):
+        frame = frame.f_back
+    return frame if frame and frame.f_code.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR) else None
+
+
+def _module(frame: FrameType | None) -> str | None:
+    return frame.f_globals.get("__name__") if frame else None

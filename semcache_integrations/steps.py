@@ -17,7 +17,8 @@ from .forks import after_fork
 
 T = TypeVar("T")
 
-WORKERS = 8
+WORKERS = 32
+"""Enough that a few slow calls to a remote embedder leave room for exact hits."""
 
 
 class Wait(NamedTuple):
@@ -88,7 +89,16 @@ class Workers:
         self._executor = futures.ThreadPoolExecutor(WORKERS, "semcache")
 
     def submit(self, function: Callable[..., T], *args: Any) -> futures.Future[T]:
-        return self._executor.submit(contextvars.copy_context().run, partial(function, *args))
+        try:
+            return self._executor.submit(contextvars.copy_context().run, partial(function, *args))
+        except RuntimeError:
+            # The cache is closed, or the interpreter is exiting. The app's call must still work.
+            inline: futures.Future[T] = futures.Future()
+            inline.set_result(function(*args))
+            return inline
+
+    def close(self) -> None:
+        self._executor.shutdown(wait=False)
 
     async def run(self, steps: Steps[T], discard: Callable[[T], None]) -> T:
         """`discard` gets the result, should one come after the caller was cancelled."""

@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Iterable
-from pathlib import PurePath
 from typing import Any
-from uuid import UUID
 
 from .digest import digest
 from .entry import Entry
-from .errors import ConfigurationError
+from .keys import plain_context
 from .reason import Reason
 from .request import Answer, Request
+from .scope import as_id
+from .ticket import Ticket
 
 NOT_JSON = Reason("not_json", "the result would not come back the same from JSON")
 
@@ -19,12 +19,7 @@ def as_sources(sources: str | Iterable[str]) -> tuple[str, ...]:
     """A bare string is one id, not one for each letter."""
     many = isinstance(sources, Iterable) and not isinstance(sources, str | bytes)
     given: tuple[object, ...] = tuple(sources) if many else (sources,)
-    for source in given:
-        if not isinstance(source, str | int | UUID | PurePath):
-            raise ConfigurationError(
-                f"A source is a {type(source).__name__}. Pass its id or name as a string."
-            )
-    return tuple(map(str, given))
+    return tuple(as_id(source, "A source") for source in given)
 
 
 def as_request(
@@ -34,6 +29,7 @@ def as_request(
     temperature: float | None,
     context: Any,
     sources: tuple[str, ...],
+    ticket: Ticket | None,
 ) -> Request:
     for name, text in (("question", question), ("model", model), ("instructions", instructions)):
         if not isinstance(text, str):
@@ -42,14 +38,14 @@ def as_request(
         rest = "" if context is None else json.dumps(context, sort_keys=True)
     except (TypeError, ValueError) as error:
         raise TypeError(f"The context must be made of JSON values: {error}") from None
-    heat = "" if temperature is None else repr(float(temperature))
     return Request(
         question,
         # An answer that rests on other sources is another answer, and misses their invalidation.
-        digest("function", model, instructions, heat, rest, *sorted(set(sources))),
+        digest(plain_context(model, instructions, temperature), rest, *sorted(set(sources))),
         model=model,
         instructions=instructions,
         temperature=temperature,
+        ticket=ticket,
     )
 
 

@@ -78,8 +78,7 @@ class Indexes:
         import_module(".vectors", __package__)
 
     def drop(self) -> None:
-        with self._lock:
-            self._spaces.clear()
+        self._spaces = OrderedDict()
 
     def _follow(self) -> None:
         for _ in range(INLINE_PAGES if self._spaces else 0):

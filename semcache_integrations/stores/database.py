@@ -1,10 +1,11 @@
 """Opens a SQLite database of ours, and lends its connections to one thread at a time."""
 
+import os
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ REQUEST_TIMEOUT = 1.0
 PATIENT_TIMEOUT = 15.0
 """For what must not be dropped, such as an invalidation."""
 
+_PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
 
 class _Line:
     """A connection, opened on first use, and the lock on it."""
@@ -26,30 +29,31 @@ class _Line:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.connection: sqlite3.Connection | None = None
+        self.inode: int | None = None
 
     def hang_up(self) -> None:
-        if self.connection is not None:
-            self.connection.close()
-            self.connection = None
+        connection, self.connection = self.connection, None
+        if connection is not None:
+            connection.close()
 
 
 class Database:
     def __init__(self, path: Path | None, create: bool) -> None:
         self._path = path
+        self._create = create
         self._closed = False
         self._writer = _Line()
         # A file has a second connection, so that reads go on while a write waits for the lock.
         self._reader = self._writer if path is None else _Line()
         self._lines = list(dict.fromkeys([self._writer, self._reader]))
-        try:
-            if path is None:
-                self._writer.connection = self._connect()
-                self._writer.connection.executescript(_schema())
-            else:
-                self._open_file(path, create)
-        except (OSError, sqlite3.Error) as error:
-            raise StoreError(f"Cannot open {self}: {error}. Check the path.") from error
         around_fork(self)
+        try:
+            with self._reader.lock:
+                self._connection(self._reader)
+        except (OSError, sqlite3.Error) as error:
+            # A full disk or a lock must not keep the app from starting. Each use tries again.
+            if not (create and _code(error) in _PASSING):
+                raise StoreError(f"Cannot open {self}: {error}. Check the path.") from error
 
     def __str__(self) -> str:
         return str(self._path or "the store in memory")
@@ -60,87 +64,64 @@ class Database:
         self._take(line, REQUEST_TIMEOUT)
         try:
             return self._connection(line).execute(sql, values).fetchall()
-        except sqlite3.Error as error:
+        except (OSError, sqlite3.Error) as error:
             raise StoreError(f"Cannot read {self}: {error}.") from error
         finally:
             line.lock.release()
 
     @contextmanager
-    def transaction(self, timeout: float = REQUEST_TIMEOUT) -> Iterator[sqlite3.Connection]:
+    def transaction(
+        self, timeout: float = REQUEST_TIMEOUT, scrub: bool = False
+    ) -> Iterator[sqlite3.Connection]:
         line = self._writer
         deadline = time.monotonic() + timeout
         self._take(line, timeout)
         try:
-            connection = self._connection(line)
-            _when_free(connection, "BEGIN IMMEDIATE", deadline)
-            with connection:
+            # BEGIN comes inside, so that a Ctrl-C just after it still rolls back and unlocks.
+            with self._connection(line) as connection:
+                _when_free(connection, "BEGIN IMMEDIATE", deadline)
                 yield connection
-        except sqlite3.Error as error:
+            if scrub:
+                with suppress(sqlite3.Error):
+                    connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        except (OSError, sqlite3.Error) as error:
             raise StoreError(f"Cannot write to {self}: {error}.") from error
         finally:
             line.lock.release()
 
+    def erasure(self) -> AbstractContextManager[sqlite3.Connection]:
+        """A patient transaction, after which the WAL is emptied of the deleted text, if idle."""
+        return self.transaction(PATIENT_TIMEOUT, scrub=True)
+
     def close(self) -> None:
         self._closed = True
         for line in self._lines:
-            with line.lock:
+            # A signal handler that closes the cache may have interrupted the lock's holder.
+            if line.lock.acquire(timeout=REQUEST_TIMEOUT):
                 line.hang_up()
+                line.lock.release()
 
     def _take(self, line: _Line, timeout: float) -> None:
         if not line.lock.acquire(timeout=timeout):
             raise StoreError(f"Cannot use {self}: another thread has held it for {timeout:g} s.")
 
     def _connection(self, line: _Line) -> sqlite3.Connection:
+        # Once the file is deleted or replaced, other processes' invalidations go to the new one.
+        if self._path and line.inode != _inode(self._path):
+            line.hang_up()
         if line.connection is None:
             if self._closed:
                 raise StoreError("The cache is closed. Make a new one.")
-            line.connection = self._connect()
-            if line is self._writer:
-                line.connection.execute("PRAGMA busy_timeout = 0")
+            if self._path is None:
+                line.connection = _connect(":memory:")
+                line.connection.executescript(_schema())
+            else:
+                _prepare(self._path, self._create)
+                line.inode = _inode(self._path)
+                # The writer waits in `_when_free` instead.
+                timeout = 0 if line is self._writer else REQUEST_TIMEOUT
+                line.connection = _connect(f"{self._path.as_uri()}?mode=rw", timeout)
         return line.connection
-
-    def _connect(self, timeout: float = REQUEST_TIMEOUT) -> sqlite3.Connection:
-        uri = f"{self._path.as_uri()}?mode=rw" if self._path else ":memory:"
-        connection = sqlite3.connect(
-            uri, uri=True, timeout=timeout, isolation_level=None, check_same_thread=False
-        )
-        try:
-            # NORMAL loses nothing when a process dies. Only a power cut can undo the last commits.
-            connection.executescript(
-                "PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
-            )
-        except sqlite3.Error:
-            connection.close()
-            raise
-        return connection
-
-    def _open_file(self, path: Path, create: bool) -> None:
-        if create:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with suppress(FileExistsError):
-                path.touch(mode=0o600, exist_ok=False)
-        elif not path.exists():
-            raise StoreError(f"There is no store at {path}. Check the path.")
-        foreign = StoreError(
-            f"{path} is not a semcache store, and was left alone. Use another path."
-        )
-        try:
-            with closing(self._connect(PATIENT_TIMEOUT)) as connection:
-                if create and _pragma(connection, "page_count") == 0:
-                    _adopt(connection, path)
-                if _pragma(connection, "application_id") != APPLICATION_ID:
-                    raise foreign
-                if (version := _pragma(connection, "user_version")) != FORMAT_VERSION:
-                    raise StoreError(
-                        f"{path} has format {version}, and this release reads format "
-                        f"{FORMAT_VERSION}. Upgrade semcache-integrations, or use another path."
-                    )
-                deadline = time.monotonic() + PATIENT_TIMEOUT
-                _when_free(connection, "PRAGMA journal_mode = WAL", deadline)
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
-                raise foreign from None
-            raise
 
     def _pause(self) -> None:
         for line in self._lines:
@@ -154,6 +135,51 @@ class Database:
             line.lock.release()
 
 
+def _connect(uri: str, timeout: float = REQUEST_TIMEOUT) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        uri, uri=True, timeout=REQUEST_TIMEOUT, isolation_level=None, check_same_thread=False
+    )
+    try:
+        # NORMAL loses nothing when a process dies. Only a power cut can undo the last commits.
+        connection.executescript(
+            f"""PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
+            PRAGMA journal_size_limit = 16777216; PRAGMA busy_timeout = {timeout * 1000:.0f};"""
+        )
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
+
+
+def _prepare(path: Path, create: bool) -> None:
+    """Make sure that the file is a store of our format, and write to no other."""
+    if create:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            path.touch(mode=0o600, exist_ok=False)
+    elif not path.exists():
+        raise StoreError(f"There is no store at {path}. Check the path.")
+    foreign = StoreError(f"{path} is not a semcache store, and was left alone. Use another path.")
+    # Closing a writable connection would fold someone else's WAL into their file.
+    mode = "ro" if path.stat().st_size and Path(f"{path}-wal").exists() else "rw"
+    try:
+        with closing(_connect(f"{path.as_uri()}?mode={mode}")) as connection:
+            if create and _pragma(connection, "page_count") == 0:
+                _adopt(connection, path)
+            if _pragma(connection, "application_id") != APPLICATION_ID:
+                raise foreign
+            if (version := _pragma(connection, "user_version")) != FORMAT_VERSION:
+                raise StoreError(
+                    f"{path} has format {version}, and this release reads format "
+                    f"{FORMAT_VERSION}. Upgrade semcache-integrations, or use another path."
+                )
+            _when_free(connection, "PRAGMA journal_mode = WAL", time.monotonic() + REQUEST_TIMEOUT)
+    except sqlite3.Error as error:
+        if _code(error) == sqlite3.SQLITE_NOTADB:
+            raise foreign from None
+        raise
+
+
 def _schema() -> str:
     return (
         files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
@@ -163,8 +189,8 @@ def _schema() -> str:
 
 def _adopt(connection: sqlite3.Connection, path: Path) -> None:
     """Lay out an empty file, unless a worker that started with this one gets there first."""
-    connection.execute("BEGIN IMMEDIATE")
     with connection:
+        connection.execute("BEGIN IMMEDIATE")
         if path.stat().st_size > 0:
             connection.rollback()
             return
@@ -176,6 +202,17 @@ def _adopt(connection: sqlite3.Connection, path: Path) -> None:
             if sqlite3.complete_statement(statement):
                 connection.execute(statement)
                 statement = ""
+
+
+def _inode(path: Path) -> int | None:
+    try:
+        return os.stat(path).st_ino  # noqa: PTH116  # On every lookup, and Path.stat is slower.
+    except FileNotFoundError:
+        return None
+
+
+def _code(error: Exception) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
 def _pragma(connection: sqlite3.Connection, name: str) -> int:
@@ -190,7 +227,7 @@ def _when_free(connection: sqlite3.Connection, sql: str, deadline: float) -> Non
             connection.execute(sql)
             return
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
         time.sleep(pause)
         pause = min(pause * 2, 0.004)

@@ -110,7 +110,7 @@ class SQLiteStore:
 
     def invalidate(self, tags: Collection[str], *, together: bool = False) -> int:
         listed = _as_list(tags)
-        with self._db.transaction(PATIENT_TIMEOUT) as db:
+        with self._db.erasure() as db:
             db.execute("UPDATE state SET sequence = sequence + 1")
             sequence = db.execute("SELECT sequence FROM state").fetchone()[0]
             dropped = db.execute("DELETE FROM stamps WHERE sequence <= ?", (sequence - HISTORY,))
@@ -131,7 +131,7 @@ class SQLiteStore:
             return db.execute("DELETE FROM entries WHERE id = ?", (entry_id,)).rowcount
 
     def clear(self) -> int:
-        with self._db.transaction(PATIENT_TIMEOUT) as db:
+        with self._db.erasure() as db:
             removed = db.execute("DELETE FROM entries").rowcount
             for table in ("notes", "log", "stamps"):
                 db.execute(f"DELETE FROM {table}")
@@ -156,7 +156,7 @@ class SQLiteStore:
             (since.sequence, head, limit),
         )
         ((epoch, latest),) = self._db.query("SELECT epoch, sequence FROM state")
-        if epoch != since.epoch or since.sequence < latest - HISTORY:
+        if epoch != since.epoch or not latest - HISTORY <= since.sequence <= latest:
             return None
         reached = rows[-1][0] if len(rows) == limit else head
         changes = [Change(id, space, _vector(blob)) for _, id, space, blob in rows]

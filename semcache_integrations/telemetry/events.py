@@ -9,7 +9,6 @@ Kind = Literal[
     "bypass",
     "stored",
     "not_stored",
-    "revalidated",
     "error",
     "invalidated",
     "evicted",

@@ -33,7 +33,7 @@ class Recorder:
         after_fork(self)
 
     def _after_fork(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._counts: defaultdict[str, float] = defaultdict(float)
         self._samples: deque[Note] = deque(maxlen=KEPT)
 

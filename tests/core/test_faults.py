@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import random
 import resource
+import shutil
 import signal
 import sqlite3
 import time
@@ -14,7 +15,7 @@ from itertools import count
 import pytest
 
 from semcache_integrations import ModelError, SemanticCache, StoreError
-from semcache_integrations.stores import database, sqlite
+from semcache_integrations.stores import database
 from tests.core.asking import QUESTION, REWORDED, HashedEmbeddings, Model, eventually, never
 
 forking = multiprocessing.get_context("fork")
@@ -109,7 +110,7 @@ def test_a_forked_worker_can_use_a_warm_cache(make_cache, tmp_path, file):
 def test_a_locked_store_still_serves_fails_no_call_and_recovers(
     make_cache, tmp_path, caplog, monkeypatch
 ):
-    monkeypatch.setattr(sqlite, "PATIENT_TIMEOUT", database.REQUEST_TIMEOUT / 10)
+    monkeypatch.setattr(database, "PATIENT_TIMEOUT", database.REQUEST_TIMEOUT / 10)
     cache, model = make_cache(tmp_path / "a.db"), Model()
     cache.get_or_compute(QUESTION, model)
     with closing(sqlite3.connect(tmp_path / "a.db", timeout=30)) as other:
@@ -149,6 +150,53 @@ def test_a_model_that_will_not_load_leaves_the_exact_layer(make_cache, tmp_path,
     assert [record.name for record in caplog.records].count("semcache_integrations") == 1
     with pytest.raises(ModelError):
         cache.warm_up()
+
+
+def test_an_app_starts_on_a_full_disk_and_caches_once_there_is_room(tmp_path):
+    def child():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+        cache, model = SemanticCache(tmp_path / "a.db", embedder=HashedEmbeddings()), Model()
+        first = cache.get_or_compute(QUESTION, model)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        eventually(lambda: len({cache.get_or_compute(QUESTION, model) for _ in "ab"}) == 1)
+        return first
+
+    assert in_child(child) == "Answer 1."
+
+
+def test_a_running_cache_follows_its_file_when_that_is_deleted(make_cache, tmp_path):
+    cache, model = make_cache(tmp_path / "a.db"), Model()
+    cache.get_or_compute(QUESTION, model)
+    for file in tmp_path.iterdir():
+        file.unlink()
+    assert cache.get_or_compute(QUESTION, model) == "Answer 2."
+    assert make_cache(tmp_path / "a.db").clear() == 1
+
+
+def test_a_restored_backup_gives_no_tenant_the_ids_of_another(make_cache, tmp_path):
+    make_cache(tmp_path / "a.db").close()
+    shutil.copy(tmp_path / "a.db", tmp_path / "backup.db")
+    cache, backup = make_cache(tmp_path / "a.db"), make_cache(tmp_path / "backup.db")
+    with cache.scope(tenant="acme"):
+        for _ in range(2):
+            cache.get_or_compute(REWORDED, lambda: "Acme's.")
+        cache.get_or_compute("What is a backup?", Model())
+    with backup, backup.scope(tenant="globex"):
+        for question in (QUESTION, "What is a backup?"):
+            backup.get_or_compute(question, lambda: "Globex's.")
+    for file in tmp_path.glob("a.db*"):
+        file.unlink()
+    (tmp_path / "backup.db").rename(tmp_path / "a.db")
+    with cache.scope(tenant="acme"):
+        assert cache.get_or_compute(QUESTION, lambda: "Fresh.") == "Fresh."
+
+
+def test_invalidated_text_is_in_no_file(make_cache, tmp_path):
+    cache = make_cache(tmp_path / "a.db")
+    cache.get_or_compute(QUESTION, lambda: "Confidential.", sources="faq")
+    cache.drain()
+    cache.invalidate("faq")
+    assert not any(b"Confidential" in file.read_bytes() for file in tmp_path.iterdir())
 
 
 def test_a_closed_cache_sends_requests_to_the_model(make_cache, tmp_path):

@@ -1,7 +1,6 @@
 """Expiry, the cap, invalidation, the kill switch and feedback."""
 
-import asyncio
-import threading
+import enum
 
 import pytest
 
@@ -69,28 +68,18 @@ def test_one_caller_revalidates_while_the_others_get_the_stale_answer(make_cache
     cache = make_cache(ttl=10, stale_while_revalidate=100, clock=clock)
     cache.get_or_compute(QUESTION, lambda: "Old.")
     clock.advance(50)
-    go = threading.Event()
-    assert cache.get_or_compute(QUESTION, lambda: go.wait(30) and "New.") == "Old."
-    assert cache.get_or_compute(QUESTION, never) == "Old."
-    go.set()
-    cache.drain()
-    assert cache.get_or_compute(REWORDED, never) == "New."
-    assert cache.stats().model_calls == 2
-    clock.advance(111)
-    assert cache.get_or_compute(QUESTION, lambda: "Newer.") == "Newer."
+    meanwhile = []
 
-
-async def test_a_coroutine_revalidates_in_a_task(make_cache, clock):
-    async def new():
+    def model():
+        meanwhile.append(cache.get_or_compute(QUESTION, never))
         return "New."
 
-    cache = make_cache(ttl=10, stale_while_revalidate=100, clock=clock)
-    cache.get_or_compute(QUESTION, lambda: "Old.")
-    clock.advance(50)
-    assert await cache.aget_or_compute(QUESTION, new) == "Old."
-    async with asyncio.timeout(30):
-        while await cache.aget_or_compute(QUESTION, new) != "New.":
-            await asyncio.sleep(0.01)
+    assert (cache.get_or_compute(QUESTION, model), meanwhile) == ("New.", ["Old."])
+    assert cache.get_or_compute(REWORDED, never) == "New."
+    clock.advance(111)
+    leader = cache.lookup(Request(QUESTION))
+    assert isinstance(leader, Miss)
+    assert isinstance(cache.lookup(Request(QUESTION)), Miss), "past the grace period"
 
 
 def test_an_invalidated_entry_is_never_served_stale(make_cache, clock):
@@ -206,3 +195,25 @@ def test_the_cap_holds_for_many_writes(make_cache):
     for n in range(40):
         cache.get_or_compute(f"What is item {n}?", Model())
     assert cache.stats().evictions == {"capacity": 35}
+
+
+def test_a_ticket_covers_sources_that_were_read_before_the_call(cache):
+    ticket = cache.ticket()
+    cache.invalidate("faq")
+    cache.get_or_compute(QUESTION, lambda: "Old.", sources="faq", ticket=ticket)
+    assert cache.stats().not_stored == {"invalidated": 1}
+
+
+def test_an_id_is_the_same_as_a_bare_string_or_an_enum(cache):
+    name = enum.Enum("Name", {"ACME": "acme"}, type=str).ACME
+    with cache.scope(tenant=name):
+        cache.admit(cache.lookup(Request(QUESTION)), Answer("Stored.", sources="acme"))
+        assert cache.invalidate(name) == 1
+        cache.get_or_compute(QUESTION, Model())
+    assert cache.invalidate(scope={"tenant": "acme"}) == 1
+
+
+@pytest.mark.parametrize("target", [{"tenant": object()}, {"request_class": "fqa"}])
+def test_a_pause_that_could_stop_nothing_is_refused(make_cache, target):
+    with pytest.raises(ConfigurationError):
+        make_cache(classes=[RequestClass("faq", route="faq")]).pause(**target)

@@ -222,6 +222,23 @@ def test_an_adapter_can_turn_down_an_entry(cache, question):
         assert isinstance(cache.lookup(Request(question), confirm=lambda entry: True), Hit)
 
 
+def test_a_request_with_no_context_is_keyed_by_its_model_and_instructions(cache):
+    cache.admit(cache.lookup(Request(QUESTION, model="a")), Answer("Stored."))
+    assert isinstance(cache.lookup(Request(QUESTION, model="b")), Miss)
+    assert isinstance(cache.lookup(Request(QUESTION, model="a", instructions="Be brief.")), Miss)
+
+
+async def test_the_wrong_kind_of_compute_behaves_alike_on_a_hit_and_a_miss(cache):
+    async def coroutine():
+        return "Never."
+
+    for _ in range(2):
+        for compute in (coroutine, "an answer"):
+            with pytest.raises(TypeError, match="compute must be"):
+                cache.get_or_compute(QUESTION, compute)
+        assert await cache.aget_or_compute(QUESTION, Model()) == "Answer 1."
+
+
 def test_an_adapter_can_forbid_a_match_by_meaning(cache):
     cache.admit(cache.lookup(Request(QUESTION)), Answer("Stored."))
     assert isinstance(cache.lookup(Request(REWORDED)), Hit)
