@@ -18,7 +18,8 @@ from .pairs import PairSource, read_pairs
 
 # Fixed beforehand: a grid that followed the sample would void the confidence.
 SIMILARITIES = (0.99, 0.98, 0.97, 0.96, 0.95, 0.94, 0.92, 0.9, 0.875, 0.85, 0.8, 0.75, 0.7, 0.6)
-ENTAILMENTS = (0.99, 0.98, 0.95, 0.9, 0.8, 0.65, 0.5, 0.25, 0.0)
+# Not 0, which would switch the verifier off for every kind of trap that the sample lacks.
+ENTAILMENTS = (0.99, 0.98, 0.95, 0.9, 0.8, 0.65, 0.5, 0.25, 0.1)
 _WORST_SHOWN = 10
 
 
