@@ -1,10 +1,10 @@
 """Stores that hold a given sample, for the report and the export."""
 
 import time
-from dataclasses import asdict
 
-from semcache_integrations.entry import Note
+from semcache_integrations.entry import Entry
 from semcache_integrations.stores import open_store
+from semcache_integrations.stores.base import Draft
 from semcache_integrations.telemetry.samples import KEPT, Sample
 
 NOW = time.time()
@@ -30,7 +30,9 @@ def sample(question, cached="Why?", outcome="hit", similarity=0.9, agreed=None, 
 
 def store_with(folder, samples):
     store = open_store(folder / "answers.db")
-    store.add_notes([Note(f"sample:{s.outcome}", asdict(s)) for s in samples], KEPT)
+    entry = Entry("key", "Why?", "Because.", None, (), NOW, None)
+    entry_id = store.put(Draft(entry, (), None, None, None), store.read("key", NOW).ticket)
+    store.add_notes([each.as_note(entry_id) for each in samples], KEPT)
     store.add_counts({"hit:semantic": 3, "miss:<b>name</b>": 1, "similarity_hit:45": 3})
     store.close()
     return folder / "answers.db"
