@@ -14,6 +14,7 @@ from pydantic_core import from_json, to_json
 from ..decision import Hit
 from ..reason import Reason
 from ..request import Answer
+from .structured import OutputFormat
 
 _TRUNCATED = Reason("truncated", "the model was cut off")
 _REFUSED = Reason("refused", "the model or its provider refused")
@@ -47,7 +48,7 @@ def text_of(message: BaseMessage) -> str:
     return "\n".join(filter(None, [str(message.text), *arguments]))
 
 
-def to_answer(generations: Sequence[Generation], output_format: Mapping[str, Any] | None) -> Answer:
+def to_answer(generations: Sequence[Generation], output_format: OutputFormat | None) -> Answer:
     messages = [getattr(generation, "message", None) for generation in generations]
     texts = [text_of(m) if m else g.text for g, m in zip(generations, messages, strict=True)]
     text = "\n".join(texts) if all(text.strip() for text in texts) else ""
@@ -144,7 +145,7 @@ def _lasting(details: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in details.items() if name not in _OF_ONE_CALL}
 
 
-def _flaw(generation: Generation, output_format: Mapping[str, Any] | None) -> Reason | None:
+def _flaw(generation: Generation, output_format: OutputFormat | None) -> Reason | None:
     message = getattr(generation, "message", None)
     details = {
         **(generation.generation_info or {}),
@@ -164,9 +165,7 @@ def _flaw(generation: Generation, output_format: Mapping[str, Any] | None) -> Re
     if getattr(message, "invalid_tool_calls", None) or extras.get("function_call"):
         return _TOOL_CALL
     if calls:
-        return (
-            None if all(_is_output(call["name"], output_format) for call in calls) else _TOOL_CALL
-        )
+        return None if output_format and output_format.is_output(calls) else _TOOL_CALL
     # Tools that the provider ran itself, such as web search.
     if extras.get("tool_calls") or any(kind.endswith(("_call", "tool_use")) for kind in kinds):
         return _TOOL_CALL
@@ -177,10 +176,3 @@ def _wraps_refusal(message: BaseMessage) -> bool:
     """With `output_version="v1"`, a refusal is the value of a non-standard block."""
     values = [block.get("value") for block in message.content if isinstance(block, dict)]
     return any(isinstance(value, dict) and value.get("type") == "refusal" for value in values)
-
-
-def _is_output(tool: str, output_format: Mapping[str, Any] | None) -> bool:
-    return output_format is not None and (
-        output_format.get("kwargs", {}).get("method") == "function_calling"
-        or output_format["schema"].get("title") == tool
-    )

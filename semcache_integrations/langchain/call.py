@@ -18,6 +18,8 @@ from langchain_core.callbacks import BaseCallbackManager, BaseRunManager
 from langchain_core.language_models import BaseChatModel, BaseLLM
 from langchain_core.messages import BaseMessage
 
+from .structured import OutputFormat
+
 Model = BaseChatModel | BaseLLM
 Callbacks = BaseRunManager | BaseCallbackManager
 
@@ -28,6 +30,7 @@ _TEXT_LOOKUP_FRAMES = {"get_prompts", "aget_prompts"}
 _TEXT_UPDATE_FRAMES = {"update_cache", "aupdate_cache"}
 # Room for a subclass, a wrapping cache and a tracer between LangChain and us.
 _DEPTH = 12
+_AGENT = "langchain.agents.factory"
 
 
 class UncacheableError(Exception):
@@ -45,8 +48,7 @@ class Call:
     arguments: Mapping[str, Any]
     callbacks: Callbacks
     """Holds the call's metadata and parent run, and lives as long as the call."""
-    output_format: Mapping[str, Any] | None = None
-    """The schema and method of `with_structured_output`."""
+    output_format: OutputFormat | None = None
     batched: bool = False
     """Text models look up a whole batch first, so a wait here would deadlock on duplicates."""
     additions: tuple[str, ...] = ()
@@ -100,14 +102,26 @@ def find_callbacks() -> Callbacks | None:
     return callbacks
 
 
+def find_starter() -> tuple[Model | None, Any]:
+    """Return the model whose run is starting, and its agent's `response_format` strategy."""
+    model = None
+    for frame in _frames(2 * _DEPTH):
+        module = frame.f_globals.get("__name__")
+        if module == _AGENT and frame.f_code.co_name.startswith("_execute_model"):
+            return model, frame.f_locals.get("effective_response_format")
+        if model is None and module in (_CHAT, _TEXT):
+            model = frame.f_locals.get("self")
+    return model, None
+
+
 def asked_by_coroutine() -> bool:
     """Whether the code that is reading a handler's attribute is able to await it."""
     return bool(sys._getframe(2).f_code.co_flags & inspect.CO_COROUTINE)
 
 
-def _frames() -> Iterator[FrameType]:
+def _frames(depth: int = _DEPTH) -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe(2)
-    for _ in range(_DEPTH):
+    for _ in range(depth):
         if frame is None:
             return
         yield frame

@@ -69,13 +69,17 @@ class Exchange:
             self._note(await self._cache.aadmit(self._miss, answer), answer.text)
         self.close()
 
+    def release(self) -> None:
+        """Free those who wait on this call. Its answer may still come."""
+        if miss := self._miss:
+            self._cache.abandon(miss)
+
     def close(self) -> None:
-        """Free those who wait on this call. Harmless once the answer is in."""
-        miss, self._miss = self._miss, None
+        """End the call. Harmless once the answer is in."""
         if self._model is not None:
             identity_of(self._model).call_ended(self._model, self)
-        if miss:
-            self._cache.abandon(miss)
+        self.release()
+        self._miss = None
 
     def _settle(self, decision: Decision) -> list[Generation] | None:
         if isinstance(decision, Hit):

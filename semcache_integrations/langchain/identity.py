@@ -5,123 +5,121 @@ from the live model, less the noise and plus what `llm_string` leaves out. It is
 """
 
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import fields as dataclass_fields
-from dataclasses import is_dataclass
-from datetime import date, timedelta
-from decimal import Decimal
-from enum import Enum
 from functools import cached_property, lru_cache
-from pathlib import PurePath
-from types import FunctionType
-from typing import Any
-from uuid import UUID, uuid4
+from typing import Any, NamedTuple
 
-from langchain_core.language_models import BaseChatModel, BaseLLM
-from langchain_core.tools import BaseTool
-from langchain_core.utils.function_calling import convert_to_openai_tool
-from pydantic import BaseModel, SecretStr
+from langchain_core.language_models import BaseChatModel
+from pydantic import BaseModel
 
-from .call import Model, UncacheableError
+from .call import Model
+from .classes import ANSWERING, class_key, reach
+from .plain import (
+    Describe,
+    data_only,
+    endpoint_of,
+    is_client,
+    name_of,
+    outline,
+    package_of,
+    plain,
+    public_attributes,
+    record_fields,
+    token_of,
+)
+from .state import State, shared
 
 # How a call is made, retried or traced. None of it shapes the answer.
 _NOISE = frozenset({
-    "cache", "callbacks", "callback_manager", "verbose", "tags", "metadata", "profile",
+    "cache", "callbacks", "callback_manager", "verbose", "tags", "metadata",
     "rate_limiter", "custom_get_token_ids", "require_finish_signal",
     "max_retries", "timeout", "request_timeout", "default_request_timeout", "keep_alive",
     "stream", "streaming", "disable_streaming", "stream_usage", "stream_options",
     "stream_chunk_timeout", "include_response_headers", "validate_model_on_init",
     "http_client", "http_async_client", "http_socket_options",
 })  # fmt: skip
-_SCALARS = frozenset({str, int, float, bool, type(None)})
-_CLIENTS = frozenset({"openai", "anthropic", "ollama", "httpx"})
-_PRINTABLE = (str, int, float, bytes, Enum, PurePath, UUID, date, timedelta, Decimal)
-_MACHINERY = frozenset({"_thread", "threading", "asyncio", "logging"})
-
-Describe = Callable[[object], object]
 
 
 class Identity:
-    """One model's settings, told apart from the state that it changes as it runs.
-
-    A custom model may declare no parameters, so all its fields count. But a field that changes
-    during the model's own call (a counter, a log) would then make every call miss. Such a field
-    keeps the value that it had before.
-    """
+    """A custom model may declare no parameters, so all its fields count, apart from its state."""
 
     def __init__(self, model: Model) -> None:
-        kind = type(model)
-        self._kind = _named(kind) or _token(kind)
-        self._provided, self._unread = _fields_of(kind)
-        self._seen: dict[str, object] = {}
-        self._state: dict[str, object] = {}
-        self._shared = _shared_state(kind)
-        self._held: dict[int, tuple[object, str]] = {}
-        self._calls: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._kind: type[Model] = vars(type(model)).get("__uncached__", type(model))
+        self._names = _names_in(self._kind)
+        self._state = State()
 
     def describe(self, model: Model, arguments: Mapping[str, Any]) -> str:
+        declared = settings(model._identifying_params, outline)
         fields = self._read(model)
-        own = [(k, v) for k, v in {**fields, **self._state}.items() if v is not None]
-        provided = [
-            (name, _plain(value, _endpoint if self._is_client(model, name) else self._opaque))
-            for name, value in _attributes(model).items()
-            if value is not None and name in self._provided
-        ]
-        declared = _settings(model._identifying_params, self._opaque)
-        passed = _settings(arguments, _refuse)
-        return repr((self._kind, model._llm_type, sorted(own), provided, declared, passed))
+        return repr((class_key(self._kind), model._llm_type, fields, declared, settings(arguments)))
+
+    def run_started(self, model: Model) -> None:
+        """Unless a lookup follows, this run skips the cache, as `.stream()` does."""
+        if not self._state.is_empty:
+            # A fault here has shown already, or will, as a bypass at lookup.
+            with shared.lock, suppress(Exception):
+                self._read(model)
+                self._state.ran_unseen = True
 
     def call_began(self, call: object) -> None:
-        self._calls.add(call)
+        self._state.calls.add(call)
 
     def call_ended(self, model: Model, call: object) -> None:
-        if call in self._calls:
-            # A fault here has shown already, or will, as a bypass at lookup.
-            with suppress(Exception):
-                self._read(model)
-            self._calls.discard(call)
+        if call in self._state.calls:
+            with shared.lock:
+                with suppress(Exception):
+                    self._read(model)
+                self._state.calls.discard(call)
 
-    def _read(self, model: Model) -> dict[str, object]:
-        before = self._seen
-        attributes = _attributes(model)
-        for name, (value, first) in list(self._shared.items()):
-            if attributes.get(name) is value:
-                self._state.setdefault(name, first)
-        fields = {
-            name: _plain(value, self._opaque)
-            for name, value in attributes.items()
-            if name not in self._unread and name not in self._state
-        }
-        for name, value in fields.items() if self._calls else ():
-            first = before.get(name)
-            # The app may change a setting during a call. State doesn't start as a word or a rate.
-            if value != first and not (first and isinstance(first, str | float)):
-                self._state.setdefault(name, first)
-                if type(attributes[name]) not in _SCALARS:
-                    self._shared[name] = (attributes[name], self._state[name])
-        self._seen = fields
-        return fields
+    def _read(self, model: Model) -> list[tuple[str, object]]:
+        names = self._names
+        with shared.lock:
+            attributes = {**vars(model), **(model.__pydantic_extra__ or {})}
+            attributes |= model.__pydantic_private__ or {}
+            own = {name: value for name, value in attributes.items() if name not in names.not_own}
+            fields = self._fields(None, own, self._object) + [
+                (name, plain(value, self._client if name in names.clients else self._object))
+                for name, value in attributes.items()
+                if value is not None and name in names.provided
+            ]
+            self._state.turn()
+            return fields
 
-    @staticmethod
-    def _is_client(model: Model, name: str) -> bool:
-        return "client" in name or name in _excluded(type(model))
+    def _fields(
+        self, owner: object | None, values: Mapping[str, Any], other: Describe
+    ) -> list[tuple[str, object]]:
+        if not values:
+            return []
+        written, mentioned = reach(self._kind, ANSWERING)
+        if owner is not None:
+            kind: type = type(owner)
+            written |= reach(kind, mentioned).written
+        described = (
+            (name, self._state.given(owner, name, v) if name in written else plain(v, other))
+            for name, v in sorted(values.items())
+        )
+        return [(name, value) for name, value in described if value is not None]
 
-    def _opaque(self, value: object) -> object:
-        """An object that we can't read equals only itself, and only while it looks the same."""
-        if _package(type(value)) in _CLIENTS:
-            return _endpoint(value)
-        try:
-            token = _token(value)
-        except TypeError:
-            # It takes no weak reference. Holding it keeps its id from being reused.
-            token = self._held.setdefault(id(value), (value, uuid4().hex))[1]
-        attributes = dict(getattr(value, "__dict__", {})).items()
-        return token, [(k, v) for k, v in attributes if type(v) in _SCALARS and k[0] != "_"]
+    def _object(self, value: object) -> object:
+        if isinstance(value, Model):
+            inner = identity_of(value)
+            description = inner.describe(value, {})
+            self._state.include(inner._state)
+            return [description]
+        if name_of(value) or is_client(value):
+            return outline(value)
+        if (parts := record_fields(value)) is not None:
+            return type(value).__qualname__, self._fields(value, parts, self._object)
+        # An object that we can't read whole equals only itself, and only while it looks the same.
+        return token_of(value), self._fields(value, public_attributes(value), outline)
+
+    def _client(self, value: object) -> object:
+        is_readable = name_of(value) or record_fields(value) is not None
+        return self._object(value) if is_readable else endpoint_of(value)
 
 
 _identities: dict[int, Identity] = {}
-_tokens: dict[int, str] = {}
 
 
 def identity_of(model: Model) -> Identity:
@@ -133,18 +131,20 @@ def assign_identity(model: Model, identity: Identity) -> Identity:
     return _identities.setdefault(id(model), identity)
 
 
-def plain(value: object) -> object:
-    """Return data whose repr is the same in every process, and differs when the value does."""
-    return _plain(value, _refuse)
+def settings(values: Mapping[str, Any], other: Describe = data_only) -> list[tuple[str, object]]:
+    return sorted(
+        (name, plain(value, other))
+        for name, value in values.items()
+        if value is not None and name not in _NOISE
+    )
 
 
-def explicit_temperature(model: Model, arguments: Mapping[str, Any]) -> float | None:
+def chosen_settings(model: Model, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """What the app set, wherever it did so, with a call's arguments over the model's fields."""
     fields = vars(model)
-    chosen = fields if "temperature" in model.model_fields_set else None
-    for place in (arguments, arguments.get("options"), chosen, fields.get("model_kwargs")):
-        if isinstance(place, dict) and isinstance(place.get("temperature"), int | float):
-            return float(place["temperature"])
-    return None
+    given = {name: fields.get(name) for name in model.model_fields_set}
+    places = (fields.get("model_kwargs"), given, arguments.get("options"), arguments)
+    return {k: v for p in places if isinstance(p, dict) for k, v in p.items() if v is not None}
 
 
 def model_name(model: Model, arguments: Mapping[str, Any]) -> str:
@@ -153,109 +153,28 @@ def model_name(model: Model, arguments: Mapping[str, Any]) -> str:
     return next((name for name in names if isinstance(name, str)), model._llm_type)
 
 
-def _attributes(model: Model) -> dict[str, Any]:
-    return {**vars(model), **(model.__pydantic_extra__ or {}), **(model.__pydantic_private__ or {})}
+class _Names(NamedTuple):
+    provided: frozenset[str]
+    """A provider's settings, which are never state."""
+    clients: frozenset[str]
+    not_own: frozenset[str]
 
 
 @lru_cache(maxsize=256)
-def _fields_of(kind: type[Model]) -> tuple[frozenset[str], frozenset[str]]:
-    """Return a provider's settings, which are never state, and all that isn't the app's own."""
+def _names_in(kind: type[Model]) -> _Names:
     provided: set[str] = set()
-    derived: set[str] = set()
+    unread = {*_NOISE, "profile"} if issubclass(kind, BaseChatModel) else set(_NOISE)
     for base in kind.__mro__:
         is_fake = "fake" in base.__module__
-        if _package(base).startswith("langchain_") and issubclass(base, BaseModel) and not is_fake:
+        if (
+            package_of(base).startswith("langchain_")
+            and issubclass(base, BaseModel)
+            and not is_fake
+        ):
             provided.update(base.model_fields, base.__private_attributes__)
-        derived.update(k for k, v in vars(base).items() if isinstance(v, cached_property))
-    return frozenset(provided - _NOISE), frozenset(provided | derived | _NOISE)
-
-
-@lru_cache(maxsize=256)
-def _shared_state(kind: type[Model]) -> dict[str, tuple[object, object]]:
-    """A log or a meter that several models write to, by field, with the value it first had."""
-    return {}
-
-
-@lru_cache(maxsize=256)
-def _excluded(kind: type[Model]) -> frozenset[str]:
-    fields = kind.model_fields.items()
-    return frozenset({*(name for name, f in fields if f.exclude), *kind.__private_attributes__})
-
-
-def _settings(values: Mapping[str, Any], opaque: Describe) -> list[tuple[str, object]]:
-    return sorted(
-        (name, _plain(value, opaque))
-        for name, value in values.items()
-        if value is not None and name not in _NOISE
-    )
-
-
-def _plain(value: Any, opaque: Describe) -> object:
-    if type(value) in _SCALARS:
-        return value
-    if isinstance(value, Mapping):
-        return {_key(k, opaque): _plain(v, opaque) for k, v in list(value.items())}
-    if isinstance(value, list | tuple):
-        return [_plain(item, opaque) for item in value]
-    if isinstance(value, set | frozenset):
-        return sorted(repr(_plain(item, opaque)) for item in list(value))
-    if isinstance(value, SecretStr) or _package(type(value)) in _MACHINERY:
-        # A new API key asks the same model.
-        return type(value).__name__
-    if isinstance(value, _PRINTABLE):
-        return repr(value)
-    if isinstance(value, BaseChatModel | BaseLLM):
-        return [identity_of(value).describe(value, {})]
-    if isinstance(value, type) and issubclass(value, BaseModel):
-        return _schema(value)
-    if isinstance(value, BaseTool) or (
-        opaque is _refuse and isinstance(value, type | FunctionType)
-    ):
-        return repr(convert_to_openai_tool(value))
-    if isinstance(value, BaseModel):
-        return (type(value).__qualname__, _plain(dict(value), opaque))
-    if is_dataclass(value) and not isinstance(value, type):
-        parts = [getattr(value, field.name) for field in dataclass_fields(value)]
-        return (type(value).__qualname__, _plain(parts, opaque))
-    return _named(value) or opaque(value)
-
-
-def _key(key: object, opaque: Describe) -> object:
-    return key if type(key) is str else (repr(_plain(key, opaque)),)
-
-
-@lru_cache(maxsize=256)
-def _schema(kind: type[BaseModel]) -> str:
-    return repr(kind.model_json_schema())
-
-
-def _named(value: object) -> str | None:
-    """Name a class or function, unless it is local: two of those can share a name."""
-    if isinstance(value, type | FunctionType) and "<" not in value.__qualname__:
-        return f"{value.__module__}.{value.__qualname__}"
-    return None
-
-
-def _package(kind: type) -> str:
-    return kind.__module__.partition(".")[0]
-
-
-def _token(value: object) -> str:
-    if id(value) not in _tokens:
-        weakref.finalize(value, _tokens.pop, id(value), None)
-    return _tokens.setdefault(id(value), uuid4().hex)
-
-
-def _endpoint(client: object) -> str:
-    """Where a provider's client sends its calls, which may have come from the environment."""
-    for holder in (client, getattr(client, "_client", None)):
-        if url := getattr(holder, "base_url", None):
-            return str(url)
-    return type(client).__qualname__
-
-
-def _refuse(value: object) -> object:
-    raise UncacheableError(
-        f"The call holds a {type(value).__name__}, which can't be compared with another. "
-        "Pass plain data instead."
-    )
+    provided -= unread
+    for base in kind.__mro__:
+        unread.update(k for k, v in vars(base).items() if isinstance(v, cached_property))
+    hidden = {name for name, f in kind.model_fields.items() if f.exclude or "client" in name}
+    clients = frozenset({*hidden, *kind.__private_attributes__})
+    return _Names(frozenset(provided), clients, frozenset(provided | unread))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
-from .identity import plain
+from .plain import plain
 
 _ROLES = {"user": "human", "assistant": "ai", "developer": "system"}
 # These repeat `tool_calls`, each in its provider's form.

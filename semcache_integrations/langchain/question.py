@@ -48,6 +48,11 @@ def is_sentence(text: str) -> bool:
     return len(text.split(maxsplit=2)) > 2 or text.endswith(("?", "？"))
 
 
+def is_slot(question: str, before: str) -> bool:
+    """Whether a word or two stand inside the template's own sentence: "Define {query}"."""
+    return not is_sentence(question) and before.rstrip(" '\"“‘`*")[-1:].isalpha()
+
+
 def may_hold_context(text: str) -> bool:
     """Whether more than a question may have been pasted in, out of our sight."""
     text = text.strip()

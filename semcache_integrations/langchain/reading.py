@@ -10,7 +10,7 @@ from ..digest import digest
 from ..reason import Reason
 from .documents import around, quotes_in, sources_of, unordered, used_in
 from .messages import Turn
-from .question import may_hold_context, query_among, question_among, split_at
+from .question import is_slot, may_hold_context, query_among, question_among, split_at
 from .runs import Answering, Trace, lone_fills
 from .templates import DOCUMENT_NAMES, Variables, words_in
 
@@ -53,6 +53,8 @@ def read(
     question, pieces = _locate(text, variables, trace, block, documents)
     is_named = block is not None and question == block.question.strip()
     exact_only = None if pieces and (is_named or _is_plain(question, documents)) else _MIXED
+    if pieces and is_slot(question, pieces[0]):
+        exact_only = _MIXED
     if later := {turn.role for turn in turns[at + 1 :]} - {"system"}:
         exact_only = _TOOL_RESULT if later & {"tool", "function"} else _NO_QUESTION
     if not question.strip() and (turns[at].rest or len(turns) > 1):

@@ -42,7 +42,8 @@ def evictions(
     text = text_of(inputs) if isinstance(inputs, AIMessage) else inputs
     handed = hash(text) if isinstance(text, str) else None
     # Parsers, JSON and Pydantic all raise ValueError, maybe from the step that called the model.
-    enclosing = run_id if isinstance(error, ValueError) else object()
+    is_invalid = isinstance(error, ValueError) or isinstance(error.__cause__, ValueError)
+    enclosing = run_id if is_invalid else object()
     for given in reversed(list(_given)):
         if (given.text_hash == handed or given.parent_run_id == enclosing) and (
             cache := given.cache()

@@ -19,9 +19,11 @@ from ..cache import SemanticCache
 from ..errors import ConfigurationError
 from ..ticket import Ticket
 from . import rejections
-from .call import asked_by_coroutine
+from .call import asked_by_coroutine, find_starter
 from .documents import documents_in
+from .identity import identity_of
 from .recent import Recent
+from .structured import OutputFormat, agent_format, declared_format
 from .templates import Variables, fills, variables_of
 
 Sources = str | Document | Iterable[str | Document]
@@ -109,7 +111,7 @@ _runs: dict[UUID | None, Run] = {}
 _answering: ContextVar[Answering | None] = ContextVar("semcache_answering", default=None)
 # For `model.invoke(template.invoke(...))`, where the two runs have no root in common.
 lone_fills: Recent[str, Variables] = Recent(64)
-output_formats: Recent[UUID | None, Mapping[str, Any]] = Recent(4096)
+output_formats: Recent[UUID | None, OutputFormat] = Recent(4096)
 
 run_of = _runs.get
 current_answering = _answering.get
@@ -174,7 +176,6 @@ class _Watcher(BaseCallbackHandler):
     """Joins every run in the process, with no change to the app."""
 
     run_inline = True
-    ignore_llm = True
     ignore_custom_event = True
 
     def _start(
@@ -227,11 +228,15 @@ class _Watcher(BaseCallbackHandler):
         inputs = details.get("inputs", run and run.inputs)
         return rejections.evictions(error, run_id, inputs)
 
-    def on_chat_model_start(self, *_: Any, run_id: UUID, **details: Any) -> None:
-        # LangChain takes this out of the call's arguments before it looks up.
-        if output_format := details.get("options", {}).get("ls_structured_output_format"):
+    def _start_model(self, *_: Any, run_id: UUID, **details: Any) -> None:
+        model, strategy = find_starter()
+        if model is not None:
+            identity_of(model).run_started(model)
+        # Neither of these is in sight at the lookup.
+        if output_format := declared_format(details.get("options") or {}) or agent_format(strategy):
             output_formats.put(run_id, output_format)
 
+    on_chat_model_start = on_llm_start = _start_model
     on_chain_start = on_tool_start = _with_chores(_start)
     on_retriever_start = _with_chores(_start_retriever)
     on_chain_end = on_tool_end = on_retriever_end = _end  # type: ignore[assignment]

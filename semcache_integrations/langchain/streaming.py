@@ -1,7 +1,8 @@
 """`cached`: one model with its own cache, which also answers `.stream()` and `.astream()`."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import aclosing, closing
+from contextlib import closing
 from contextvars import copy_context
 from functools import lru_cache
 from typing import Any, TypeVar, cast
@@ -24,6 +25,7 @@ from langchain_core.runnables import (
     ensure_config,
 )
 from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.runnables.configurable import RunnableConfigurableFields
 
 from ..cache import SemanticCache
 from ..errors import ConfigurationError
@@ -33,6 +35,8 @@ from .cache import LangChainCache
 from .call import Call, Model
 from .exchange import Exchange
 from .identity import assign_identity, identity_of
+from .idle import IdleWatch
+from .structured import declared_format
 
 M = TypeVar("M", bound=Runnable[Any, Any])
 
@@ -46,6 +50,8 @@ def cached(model: M, cache: SemanticCache | LangChainCache | None = None) -> M:
     adapter = cache if isinstance(cache, LangChainCache) else LangChainCache(cache)
     if isinstance(model, RunnableBindingBase):
         return model.model_copy(update={"bound": cached(model.bound, adapter)})
+    if isinstance(model, RunnableConfigurableFields):
+        return model.model_copy(update={"default": cached(model.default, adapter)})
     if isinstance(model, RunnableWithFallbacks):
         first, *others = (cached(each, adapter) for each in model.runnables)
         return model.model_copy(update={"runnable": first, "fallbacks": others})
@@ -127,7 +133,11 @@ class _Stream(BaseCallbackHandler):
             if hit := exchange.lookup():
                 yield from self._replay(hit).stream(self._input, self._config)
                 return
-            yield from self._live(self._kind.stream)
+            with closing(IdleWatch(exchange.release)) as watch:
+                for chunk in self._live(self._kind.stream):
+                    watch.with_reader = chunk
+                    yield chunk
+                    watch.with_reader = None
             exchange.admit(self._generations)
 
     async def arun(self) -> AsyncIterator[Any]:
@@ -138,9 +148,11 @@ class _Stream(BaseCallbackHandler):
                 if hit
                 else self._live(self._kind.astream)
             )
-            async with aclosing(chunks):
+            with closing(IdleWatch(exchange.release, asyncio.get_running_loop())) as watch:
                 async for chunk in chunks:
+                    watch.with_reader = chunk
                     yield chunk
+                    watch.with_reader = None
             await exchange.aadmit(self._generations)
 
     def on_chat_model_start(self, *_: Any, **__: Any) -> None:
@@ -164,7 +176,7 @@ class _Stream(BaseCallbackHandler):
             prompt.to_messages() if isinstance(model, BaseChatModel) else prompt.to_string(),
             arguments,
             callbacks,
-            _format_ls_structured_output(output_format).get("ls_structured_output_format"),
+            declared_format(_format_ls_structured_output(output_format)),
         )
         return self._opened_in.run(self._translate, call, current_scope(), current_mode())
 

@@ -3,7 +3,6 @@
 import ast
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from langchain_core.documents import Document
@@ -17,8 +16,9 @@ from ..request import Request
 from ..scope import Mode, as_scope, current_mode, current_scope
 from .call import Call, UncacheableError
 from .documents import documents_in
-from .identity import explicit_temperature, identity_of, model_name, plain
+from .identity import chosen_settings, identity_of, model_name, settings
 from .messages import Turn, turns_of
+from .plain import plain
 from .reading import Reading, read
 from .runs import current_answering, is_retry, run_of
 
@@ -42,11 +42,14 @@ def request_for(call: Call, cache: SemanticCache) -> tuple[Request, Reading]:
     if mode is Mode.USE and (is_retry(callbacks.tags) or (parent and parent.is_retry)):
         # The first attempt may have failed on the very answer that we hold.
         mode = Mode.REFRESH
-    structured = call.output_format or any(map(call.arguments.get, _FORMAT_ARGUMENTS))
+    chosen = chosen_settings(model, call.arguments)
+    if isinstance(chosen.get("conversation"), str | dict):
+        raise UncacheableError("The provider keeps this conversation, so its history is unseen.")
+    schema = call.output_format and plain(call.output_format.schema)
     tickets = [t for each in (trace, block) if each and (t := each.tickets.get(cache))]
     context = (
         identity_of(model).describe(model, call.arguments),
-        repr((plain(call.output_format), overruled, call.additions, _server_history(call))),
+        repr((schema, overruled, call.additions, _server_history(call))),
         reading.context,
     )
     request = Request(
@@ -56,8 +59,8 @@ def request_for(call: Call, cache: SemanticCache) -> tuple[Request, Reading]:
         mode=mode,
         model=model_name(model, call.arguments),
         instructions=reading.instructions,
-        temperature=explicit_temperature(model, call.arguments),
-        exact_only=reading.exact_only or (_STRUCTURED if structured else None),
+        temperature=_temperature(chosen),
+        exact_only=reading.exact_only or (_STRUCTURED if schema else _structure(chosen)),
         ticket=min(tickets, key=lambda ticket: ticket.sequence, default=None),
     )
     return request, reading
@@ -65,15 +68,14 @@ def request_for(call: Call, cache: SemanticCache) -> tuple[Request, Reading]:
 
 def request_from_strings(prompt: str, llm_string: str) -> tuple[Request, Reading]:
     """Translate a lookup that the app makes itself, with no model call around it."""
-    with suppress(ValueError, SyntaxError, TypeError):
-        if dict(ast.literal_eval(llm_string)).keys() == {"_type", "stop"}:
-            raise UncacheableError("This llm_string names no model. Call the model itself.")
+    model, chosen = _model_in(llm_string)
     reading = read(_turns(_messages_in(prompt)), block=current_answering())
     request = Request(
         reading.question,
-        repr((llm_string, reading.context)),
+        repr((model, reading.context)),
         instructions=reading.instructions,
-        exact_only=reading.exact_only,
+        temperature=_temperature(chosen),
+        exact_only=reading.exact_only or _structure(chosen),
     )
     return request, reading
 
@@ -93,6 +95,15 @@ def _turns(prompt: Sequence[BaseMessage] | str) -> list[Turn]:
     if sum(len(turn.text) for turn in turns) >= MAX_SIZE:
         raise UncacheableError(f"the prompt has {MAX_SIZE:,} characters or more", "too_large")
     return turns
+
+
+def _temperature(chosen: Mapping[str, Any]) -> float | None:
+    temperature = chosen.get("temperature")
+    return float(temperature) if isinstance(temperature, int | float) else None
+
+
+def _structure(chosen: Mapping[str, Any]) -> Reason | None:
+    return _STRUCTURED if any(map(chosen.get, _FORMAT_ARGUMENTS)) else None
 
 
 def _mode(metadata: Mapping[str, Any]) -> Mode:
@@ -116,6 +127,23 @@ def _server_history(call: Call) -> list[object]:
     if isinstance(call.prompt, str) or not vars(call.model).get("use_previous_response_id"):
         return []
     return [message.response_metadata.get("id") for message in call.prompt]
+
+
+def _model_in(llm_string: str) -> tuple[object, Mapping[str, Any]]:
+    """Return the string less its noise, and its settings. One that we can't read counts whole."""
+    try:
+        kind, fields, rest = None, {}, llm_string
+        if llm_string.startswith("{"):
+            # Not split at "---", which can occur inside a value.
+            model, end = json.JSONDecoder().raw_decode(llm_string)
+            kind, fields, rest = model["id"], model["kwargs"], llm_string[end:].removeprefix("---")
+        arguments = dict(ast.literal_eval(rest))
+        description = kind, settings(fields), settings(arguments)
+    except (ValueError, SyntaxError, TypeError, KeyError):
+        return llm_string, {}
+    if arguments.keys() == {"_type", "stop"}:
+        raise UncacheableError("This llm_string names no model. Call the model itself.")
+    return description, {**fields, **arguments}
 
 
 def _messages_in(prompt: str) -> Sequence[BaseMessage] | str:

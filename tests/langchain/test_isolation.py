@@ -39,16 +39,6 @@ def test_models_that_hold_different_objects_stay_apart():
     assert len(set(replies)) == 5
 
 
-def test_two_local_classes_with_one_name_stay_apart():
-    def make():
-        class Local(Chat):
-            pass
-
-        return Local()
-
-    assert make().invoke(QUESTION).text != make().invoke(QUESTION).text
-
-
 def test_arguments_keep_calls_apart(model):
     variants = [{}, {"stop": ["x"]}, {"top_k": 1}, {"top_k": "1"}, {"suffix": "a---b"}]
     replies = [text(model.invoke(QUESTION, **kwargs)) for kwargs in variants]

@@ -5,10 +5,16 @@ from functools import reduce
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.structured_output import (
+    ProviderStrategy,
+    StructuredOutputValidationError,
+    ToolStrategy,
+)
 from langchain_anthropic import ChatAnthropic
 from langchain_core.callbacks import get_usage_metadata_callback
 from langchain_core.documents import Document
 from langchain_core.globals import set_llm_cache
+from langchain_core.outputs import Generation
 from langchain_core.tools import create_retriever_tool
 from langchain_ollama import ChatOllama, OllamaLLM
 from langchain_openai import AzureChatOpenAI, ChatOpenAI, OpenAI
@@ -198,3 +204,65 @@ def test_output_that_fails_its_schema_is_asked_for_again_even_with_include_raw(s
     model = client("anthropic", server)
     steps = model.with_structured_output(Steps, method="function_calling", include_raw=True)
     assert [steps.invoke(QUESTION)["parsed"] for _ in range(3)] == [None, *[Steps(first="x")] * 2]
+
+
+@pytest.mark.parametrize("provider", CHAT)
+async def test_an_agents_structured_output_is_stored_and_matches_exactly(server, provider):
+    server.respond = lambda _: Reply(tool=("Steps", {"first": "Settings"}))
+    model = client(provider, server)
+    agent = create_agent(model, [population], response_format=ToolStrategy(Steps))
+    await agent.ainvoke({"messages": [QUESTION]})
+    assert agent.invoke({"messages": [QUESTION]})["structured_response"] == Steps(first="Settings")
+    assert server.calls == 1
+    agent.invoke({"messages": [REWORDED]})
+    assert server.calls == 2
+
+
+def test_an_agent_with_structured_output_still_runs_its_tools(server, events):
+    server.script(
+        Reply(tool=("population", {"city": "Oslo"})), Reply(tool=("Steps", {"first": "x"}))
+    )
+    agent = create_agent(client("openai", server), [population], response_format=Steps)
+    agent.invoke({"messages": [QUESTION]})
+    assert [e.kind for e in events if "stored" in e.kind] == ["not_stored", "stored"]
+
+
+@pytest.mark.parametrize("as_tool", [True, False])
+def test_an_agents_invalid_output_is_not_served_again(server, as_tool):
+    for name in ("last", "first"):
+        server.script(Reply(tool=("Steps", {name: "x"})) if as_tool else f'{{"{name}": "x"}}')
+    strategy = ToolStrategy(Steps, handle_errors=False) if as_tool else ProviderStrategy(Steps)
+    agent = create_agent(client("openai", server), response_format=strategy)
+    with pytest.raises(StructuredOutputValidationError):
+        agent.invoke({"messages": [QUESTION]})
+    assert agent.invoke({"messages": [QUESTION]})["structured_response"] == Steps(first="x")
+
+
+@pytest.mark.parametrize(
+    ("provider", "options"),
+    [
+        ("ollama", {"format": "json"}),
+        ("openai", {"model_kwargs": {"response_format": {"type": "json_object"}}}),
+    ],
+)
+def test_json_asked_for_in_a_field_matches_exactly(server, events, provider, options):
+    client(provider, server, **options).invoke(QUESTION)
+    assert reasons(events, "miss") == ["structured_output"]
+
+
+def test_a_conversation_that_the_provider_keeps_bypasses(server, events):
+    client("responses", server).invoke(QUESTION, conversation="conv_1")
+    assert reasons(events, "bypass") == ["unknown_call"]
+
+
+def test_an_llm_string_from_the_app_loses_its_noise_and_keeps_its_settings(server, cache):
+    adapter = LangChainCache(cache)
+
+    def string(**options):
+        return client("openai", server, **{"model": "a---b", **options})._get_llm_string()
+
+    for options in ({}, {"temperature": 1}):
+        adapter.update(QUESTION, string(**options), [Generation(text="Open Settings.")])
+    assert adapter.lookup(QUESTION, string(max_retries=7, timeout=9))
+    for options in ({"model": "a---c"}, {"temperature": 0}, {"temperature": 1}):
+        assert adapter.lookup(QUESTION, string(**options)) is None

@@ -1,9 +1,11 @@
+import asyncio
 import operator
 from functools import reduce
 
 import pytest
 from langchain_core.language_models import FakeListLLM
 from langchain_core.output_parsers import StrOutputParser
+from langchain_core.runnables import ConfigurableField
 
 from semcache_integrations.errors import ConfigurationError
 from semcache_integrations.langchain import cached
@@ -80,3 +82,20 @@ def test_bound_fallback_and_already_cached_models_are_accepted(cache, model):
 def test_a_chain_is_refused_with_advice(cache):
     with pytest.raises(ConfigurationError, match="model itself"):
         cached(Chat() | StrOutputParser(), cache)
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+async def test_a_stream_left_unread_frees_others_and_is_stored_if_drained(cache, asynchronous):
+    model = cached(Chat(), cache)
+    stream = model.astream(QUESTION) if asynchronous else model.stream(QUESTION)
+    head = await anext(stream) if asynchronous else next(stream)
+    # Far below the default `max_wait`, which a caller who is never freed sits out.
+    await asyncio.wait_for(asyncio.to_thread(model.invoke, QUESTION), 10)
+    rest = [chunk async for chunk in stream] if asynchronous else list(stream)
+    assert model.invoke(QUESTION).text == whole([head, *rest])
+
+
+def test_a_model_with_configurable_fields_is_cached_by_their_values(cache, model):
+    wrapped = cached(model.configurable_fields(persona=ConfigurableField("persona")), cache)
+    replies = [whole(wrapped.stream(QUESTION, {"configurable": {"persona": p}})) for p in "aba"]
+    assert replies[0] == replies[2] != replies[1]

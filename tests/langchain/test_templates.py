@@ -102,3 +102,9 @@ def test_context_pasted_into_the_question_variable_matches_exactly():
     chain = ChatPromptTemplate([("human", "{input}")]) | Chat()
     first, second = (chain.invoke(f"Facts: Links expire. {q}") for q in (QUESTION, REWORDED))
     assert first.text != second.text
+
+
+def test_a_word_inside_the_templates_sentence_matches_exactly():
+    chain = PromptTemplate.from_template("How do you pronounce '{query}'?") | Chat()
+    first, second, third = (chain.invoke(word).text for word in ("colour", "color", "colour"))
+    assert first == third != second

@@ -1,0 +1,128 @@
+"""What a custom model's class tells: which names it writes as it answers, and who it is."""
+
+import dis
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple
+
+from .plain import SCALARS, name_of, package_of, plain, token_of
+
+ANSWERING = frozenset({"_generate", "_agenerate", "_call", "_acall", "_stream", "_astream"})
+_MUTATORS = frozenset({
+    "append", "appendleft", "extend", "insert", "add", "update", "setdefault",
+    "pop", "popleft", "remove", "discard", "clear",
+})  # fmt: skip
+_BY_STRING = frozenset({"setattr", "__setattr__", "__dict__"})
+# A model that keeps the conversation itself answers from it.
+_MEMORY = frozenset({"history", "chat_history", "memory", "conversation"})
+_OF_EVERY_CLASS = frozenset({"_abc_impl", "model_config", "model_post_init"})
+
+
+class Reach(NamedTuple):
+    """The names that some methods write and mention, with all that they call in turn."""
+
+    written: frozenset[str]
+    mentioned: frozenset[str]
+
+
+@lru_cache(maxsize=256)
+def reach(kind: type, methods: frozenset[str]) -> Reach:
+    bases = [vars(base) for base in kind.__mro__ if not _is_framework(base)]
+    waiting: list[object] = [base.get(name) for base in bases for name in methods]
+    done: set[FunctionType] = set()
+    written: set[str] = set()
+    mentioned = {"__call__"}
+    while waiting:
+        function = _function(waiting.pop())
+        if function is None or function in done:
+            continue
+        done.add(function)
+        waiting += _closure(function).values()
+        for code in _codes(function.__code__):
+            written.update(_written(code))
+            mentioned.update(code.co_names)
+            for name in code.co_names:
+                waiting += (base.get(name) for base in bases)
+                nearby = _function(function.__globals__.get(name))
+                if nearby and nearby.__globals__ is function.__globals__:
+                    waiting.append(nearby)
+    kept = frozenset(name for name in written if name.lstrip("_") not in _MEMORY)
+    return Reach(kept, frozenset(mentioned))
+
+
+@lru_cache(maxsize=256)
+def class_key(kind: type) -> object:
+    """A class's name. One made by a function shares its name, so add what it was made from."""
+    if name := name_of(kind):
+        return name
+    written = reach(kind, ANSWERING).written
+
+    def captured(name: str, value: object) -> object:
+        if value is kind:
+            return None
+        # Any other object may come to differ from one that equals it now.
+        if type(value) in SCALARS or name in written:
+            return plain(value, _itself)
+        return _itself(value)
+
+    members: list[object] = []
+    for name, member in vars(kind).items():
+        if function := _function(member):
+            values = {**_closure(function), **(function.__kwdefaults__ or {})}
+            values |= {str(i): value for i, value in enumerate(function.__defaults__ or ())}
+            where = function.__code__.co_qualname, function.__code__.co_firstlineno
+            if name not in _OF_EVERY_CLASS:
+                members.append((name, where, [captured(*item) for item in values.items()]))
+        elif not name.startswith("__") and name not in _OF_EVERY_CLASS:
+            members.append((name, captured(name, member)))
+    return kind.__module__, kind.__qualname__, members, [*map(class_key, kind.__bases__)]
+
+
+def _itself(value: object) -> str:
+    return name_of(value) or token_of(value)
+
+
+def _is_framework(kind: type) -> bool:
+    return package_of(kind) in ("langchain_core", "pydantic") and "fake" not in kind.__module__
+
+
+def _function(member: object) -> FunctionType | None:
+    if isinstance(member, property):
+        member = member.fget
+    elif isinstance(member, classmethod | staticmethod):
+        member = member.__func__
+    return member if isinstance(member, FunctionType) else None
+
+
+def _closure(function: FunctionType) -> dict[str, Any]:
+    values = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        # A variable that has no value yet.
+        with suppress(ValueError):
+            values[name] = cell.cell_contents
+    return values
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes(constant)
+
+
+def _written(code: CodeType) -> Iterator[str]:
+    # The parts of `self.log[key].append` all start at one place in the source.
+    last_name: dict[object, str] = {}
+    for step in dis.get_instructions(code):
+        start = step.positions and (step.positions.lineno, step.positions.col_offset)
+        loads = step.opname in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_DEREF")
+        if step.opname in ("STORE_ATTR", "STORE_DEREF"):
+            yield step.argval
+        elif step.opname == "STORE_SUBSCR" or (loads and step.argval in _MUTATORS):
+            yield last_name.get(start, "")
+        elif loads:
+            last_name[start] = step.argval
+    if _BY_STRING.intersection(code.co_names):
+        yield from (constant for constant in code.co_consts if isinstance(constant, str))
