@@ -4,6 +4,7 @@ import dis
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import pairwise
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
@@ -115,7 +116,8 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
 def _written(code: CodeType) -> Iterator[str]:
     # The parts of `self.log[key].append` all start at one place in the source.
     last_name: dict[object, str] = {}
-    for step in dis.get_instructions(code):
+    aliases: dict[str, str] = {}
+    for before, step in pairwise(dis.get_instructions(code)):
         start = step.positions and (step.positions.lineno, step.positions.col_offset)
         loads = step.opname in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_DEREF")
         if step.opname in ("STORE_ATTR", "STORE_DEREF"):
@@ -124,5 +126,9 @@ def _written(code: CodeType) -> Iterator[str]:
             yield last_name.get(start, "")
         elif loads:
             last_name[start] = step.argval
+        elif step.opname == "STORE_FAST" and before.opname == "LOAD_ATTR":
+            aliases[step.argval] = before.argval
+        elif step.opname.startswith("LOAD_FAST") and step.argval in aliases:
+            last_name[start] = aliases[step.argval]
     if _BY_STRING.intersection(code.co_names):
         yield from (constant for constant in code.co_consts if isinstance(constant, str))

@@ -106,7 +106,7 @@ def record_fields(value: object) -> dict[str, Any] | None:
     """Return the fields of an object that is no more than its fields."""
     if isinstance(value, BaseMessage):
         # LangChain writes these into the replies that a model keeps ready.
-        return {**dict(value), "id": None, "response_metadata": None}
+        return {**dict(value), "id": None, "name": None, "response_metadata": None}
     if isinstance(value, BaseModel):
         return dict(value)
     if is_dataclass(value) and not isinstance(value, type):

@@ -7,7 +7,10 @@ from typing import Any
 from unittest.mock import Mock
 
 import pytest
+from langchain.agents import create_agent
 from langchain_core.globals import set_llm_cache
+from langchain_core.language_models import FakeMessagesListChatModel
+from langchain_core.messages import AIMessage
 from pydantic import Field
 
 from semcache_integrations.langchain import LangChainCache, cached
@@ -47,7 +50,8 @@ class Noting(Chat):
 
     def _generate(self, messages, stop=None, run_manager=None, **kwargs):
         self.log.append(messages)
-        self.by_kind["chat"] += 1
+        counts = self.by_kind
+        counts["chat"] += 1
         self.last, self._latest = messages, messages[-1].text
         self.cost += 0.25
         object.__setattr__(self, "hidden", self.hidden + 1)
@@ -155,6 +159,13 @@ def test_a_profile_is_noise_only_as_a_chat_models_field():
 
     assert Profiled(profile="a").invoke(QUESTION) != Profiled(profile="b").invoke(QUESTION)
     assert Chat().invoke(QUESTION, profile="a").text != Chat().invoke(QUESTION, profile="b").text
+
+
+def test_a_ready_reply_that_an_agent_signs_is_still_the_same_setting():
+    model = FakeMessagesListChatModel(responses=[AIMessage("Red."), AIMessage("Green.")])
+    agent = create_agent(model, name="helper")
+    replies = [agent.invoke({"messages": [QUESTION]})["messages"][-1].text for _ in range(2)]
+    assert replies == ["Red."] * 2
 
 
 def by_statement(greeting):
