@@ -17,7 +17,6 @@ from ..entry import Vector
 
 SIGN_BITS = 256
 """FAISS scans 256 bits several times faster than 384, for which it has no kernel."""
-SHORTLIST = 256
 FEW = 2048
 """Up to here, scanning the codes themselves is as quick."""
 
@@ -65,7 +64,9 @@ class VectorIndex:
             if self._signs is None or len(self) <= FEW:
                 (scores,), (ids,) = self._codes.search(query, count)
             else:
-                _, (ids,) = self._signs.search(self._signs_of(query), SHORTLIST)
+                # The more vectors, the more have near sign bits by chance.
+                shortlist = 64 + len(self) // 4096
+                _, (ids,) = self._signs.search(self._signs_of(query), shortlist)
                 scores = np.einsum("ij,j->i", self._codes.reconstruct_batch(ids), vector)
         return [int(ids[at]) for at in np.argsort(-scores)[:count] if scores[at] >= floor]
 
