@@ -70,22 +70,22 @@ DECISIVE = NAMED_TIMES | _words(
     each half double twice weekend weekday morning afternoon evening night"""
 )
 
-# Of two words in one set, neither can stand for the other.
+# Two words in one set are opposed, unless synonyms.txt has them on one line.
 ALTERNATIVES = _sets(
     """millisecond second minute hour day week month quarter year, hourly daily weekly monthly
     quarterly annual yearly, before after during, above below, over under, first last next,
-    maximum minimum, most least, milligram microgram gram kilogram pound ounce ton,
+    maximum minimum max min, most least at_most at_least more_than less_than, milligram microgram gram kilogram pound ounce ton,
     milliliter liter gallon cup, millimeter centimeter meter kilometer mile inch foot yard,
-    dollar euro pound yen rupee percent, enable disable, increase decrease, add delete remove,
+    dollar euro pound yen rupee percent, enable disable activate deactivate turn_on turn_off switch_on switch_off, increase decrease, add delete remove,
     start stop pause resume, open close, buy sell rent, send receive, import export, yes no,
-    upload download, deposit withdraw, lend borrow, login logout register, push pull, read write,
+    upload download, deposit withdraw, lend borrow, login logout register log_in log_out sign_in sign_out sign_up, push pull, read write,
     accept reject, allow block deny, inbound outbound, internal external, public private, old new,
     more less, high low, large small, long short, fast slow, early late, cheap expensive,
     easy hard, good bad, hot cold, left right, front back rear, top bottom, upper lower,
     north south east west, ascending descending, arrive depart, win lose, male female, man woman,
     adult child, local remote, domestic international, credit debit, physical virtual,
     gross net, employer employee, manual automatic, temporary permanent, online offline,
-    upgrade downgrade, backup restore, encrypt decrypt, encode decode, input output,
+    upgrade downgrade, backup back_up restore, encrypt decrypt, encode decode, input output,
     client server, true false, same different, show hide, give take, get set"""
 )
 NEGATING_PREFIXES = _words("un dis de in im il ir non anti mis re pre")

@@ -36,7 +36,7 @@ _CODE = _any_of(
 
 # These verbs set the task when they are an order. In "how do I extract a zip" they are the topic.
 _ORDER = (
-    r"(?:^|[.!?:,;\n*-] ?|\b(?:please|you|and|then|(?:is|you|want|need) to|will|must|should"
+    r"(?:^|[.!?:,;\n*}-] ?|\b(?:please|you|and|then|(?:is|you|want|need) to|will|must|should"
     r"|always|only|just|briefly) )"
 )
 _EDIT = (

@@ -19,10 +19,10 @@ from .wording import as_sentence, tidy
 
 # Scores don't carry between models, so any that isn't listed starts cautious.
 _SIMILARITY = {
-    DEFAULT_EMBEDDER: 0.78,
+    DEFAULT_EMBEDDER: 0.75,
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": 0.9,
 }
-_ENTAILMENT = {DEFAULT_VERIFIER: 0.8}
+_ENTAILMENT = {DEFAULT_VERIFIER: 0.7}
 _CAUTIOUS = 0.95
 
 _FOREIGN = Reason("unknown_language", "the question is not in a language that the models know")
@@ -32,7 +32,7 @@ _SAME_WORDS = Reason("same_words", "they differ only in courtesies, spelling or 
 class Matcher:
     """Loads nothing until it is used. Models that are chosen by name are shared in the process."""
 
-    candidates = 10
+    candidates = 12
     """How many of the nearest entries are worth trying. Guards turn most down without a model."""
 
     def __init__(self, embedder: Any = None, verifier: Any = None) -> None:
@@ -88,7 +88,7 @@ class Matcher:
             return Verdict(False, reason)
         if self._known_verifier and difference.same_words:
             return Verdict(True, _SAME_WORDS, 1.0)
-        score = self._score(question, cached_question, difference, least_entailment)
+        score = self._score(question, cached_question, difference)
         accepted = score >= least_entailment
         name = "verified" if accepted else "not_entailed"
         return Verdict(
@@ -102,13 +102,13 @@ class Matcher:
             return Explanation(
                 False, (Stage("exact_only", False, None, exact.detail),), 0.0, None, exact
             )
-        similarity = min(float(self.embed(a) @ self.embed(b)), 1.0)
+        similarity = min(round(float(self.embed(a) @ self.embed(b)), 6), 1.0)
         difference = compare(a, b)
         objection = self._objection(difference, similarity)
         if self._known_verifier and difference.same_words:
             score, scored = 1.0, _SAME_WORDS.detail
         else:
-            score = self._score(a, b, difference, 0.0)
+            score = self._score(a, b, difference)
             scored = f"that each implies the other scores {_against(score, least_entailment)}"
         stages = (
             Stage("exact_only", True, None, "both can be matched by meaning"),
@@ -138,13 +138,18 @@ class Matcher:
 
     def entailment(self, a: str, b: str) -> float:
         """The verifier's own score, in the weaker direction. 0 if it can't see the whole pair."""
-        return 0.0 if _too_long(a, b) else min(self._entails(a, b), self._entails(b, a))
+        if _too_long(a, b):
+            return 0.0
+        score = self._verifier.run(lambda model: model.entailment(a, b))
+        if not 0 <= score <= 1:
+            raise ModelError(f"{self.verifier_id} returned {score}. It must score from 0 to 1.")
+        return score
 
     def warm_up(self) -> None:
         a, b = "Is the cache ready?", "Has the cache been set up?"
         self.embed(a)
         self.objection(a, b)
-        self._entails(a, b)
+        self.entailment(a, b)
 
     def _thresholds(self, given: Strictness) -> tuple[float, float]:
         similarity, entailment = given.similarity, given.entailment
@@ -168,25 +173,11 @@ class Matcher:
             return evidence.doubt(difference, similarity)
         return evidence.substitution(difference)
 
-    def _score(self, a: str, b: str, difference: Difference, enough: float) -> float:
-        """The weaker direction's score, or the first one's if that is not enough."""
-        if self._known_verifier:
-            a, b = as_sentence(difference.a.text), as_sentence(difference.b.text)
-        # The shorter question is the likelier to fail to imply the other.
-        a, b = sorted((a, b), key=len)
-        score = 1.0
-        for premise, hypothesis in ((a, b), (b, a)):
-            found = self._entails(premise, hypothesis)
-            score = min(score, evidence.weigh(found, difference) if self._known_verifier else found)
-            if score < enough:
-                break
-        return score
-
-    def _entails(self, premise: str, hypothesis: str) -> float:
-        score = self._verifier.run(lambda model: model.entails(premise, hypothesis))
-        if not 0 <= score <= 1:
-            raise ModelError(f"{self.verifier_id} returned {score}. It must score from 0 to 1.")
-        return score
+    def _score(self, a: str, b: str, difference: Difference) -> float:
+        if not self._known_verifier:
+            return self.entailment(a, b)
+        a, b = as_sentence(difference.a.text), as_sentence(difference.b.text)
+        return evidence.weigh(self.entailment(a, b), difference)
 
 
 def _guarded(difference: Difference) -> Reason | None:

@@ -13,7 +13,7 @@ from .grammar import logic, modality, negation, person, question_type, tense
 from .literals import formula, letter_case, names, numbers, quoted_text, symbols
 from .order import word_order
 from .roles import prepositions, roles
-from .terms import conditions, degree, opposites, qualifier
+from .terms import conditions, degree, opposites
 
 Guard = Callable[[Difference], str | None]
 
@@ -24,7 +24,6 @@ ENGLISH: tuple[Guard, ...] = (
     names,
     negation,
     conditions,
-    qualifier,
     quoted_text,
     question_type,
     formula,

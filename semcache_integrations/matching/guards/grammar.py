@@ -11,7 +11,7 @@ from .findings import instead
 
 _START = r"(?:^|(?<=[,.?!] ))"
 _KINDS = {
-    "how many": r"how many|what number|(?:what is the|total) number of",
+    "how many": r"how many|what number|(?:what is the|total) (?:number|quantity|count) of",
     "how much": r"how (?:much|high)",
     "how long": r"how (?:long|soon|quickly|fast)",
     "how often": r"how (?:often|frequently)",
@@ -26,6 +26,7 @@ _KINDS = {
     r"|(?:can|could|will|would)(?! you))(?! there (?:a|any) way)",
 }
 _ASKING = re.compile(rf"\b(?:{'|'.join(f'({p})' for p in _KINDS.values())})\b", re.I)
+_PUZZLEMENT = re.compile(r"\bnot (?:know|understand|sure|figure out) (?:why|how|what)\b", re.I)
 _ANY = re.compile(r"\b(?:are there|any)\b", re.I)
 # "What" can open nearly any kind: what is the price, what is the cause, what is the place.
 _LIKE_KINDS = [
@@ -57,21 +58,17 @@ def question_type(d: Difference) -> str | None:
 
 
 def negation(d: Difference) -> str | None:
-    a, b = (_negated(reading) for reading in (d.a, d.b))
+    a, b = _negations(d.a), _negations(d.b)
     if bool(a) != bool(b):
         return "only one of them is negated"
-    # With sugar but no milk / with milk but no sugar
-    if a != b and not d.only_a and not d.only_b and _terms(d.a) == _terms(d.b) and len(a) != len(b):
-        return "they negate different things"
+    if a != b and not d.only_a and not d.only_b:
+        return "one of them negates more than the other"
     return None
 
 
-def _negated(reading: Reading) -> list[str]:
-    return [word.lemma for word in reading.of(Kind.NEGATION)]
-
-
-def _terms(reading: Reading) -> list[str]:
-    return [word.concept for word in reading.of(*CONTENT)]
+def _negations(reading: Reading) -> int:
+    # "I don't know why it failed" denies nothing about the failure.
+    return len(reading.of(Kind.NEGATION)) - len(_PUZZLEMENT.findall(reading.text))
 
 
 def tense(d: Difference) -> str | None:

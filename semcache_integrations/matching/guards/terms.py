@@ -11,10 +11,11 @@ from .findings import instead, unshared
 
 @cache
 def _alternatives() -> dict[str, set[int]]:
+    """The sets of alternatives that each concept is in."""
     sets: dict[str, set[int]] = {}
     for number, words in enumerate(english.ALTERNATIVES):
         for word in words:
-            sets.setdefault(concept_of(word), set()).add(number)
+            sets.setdefault(concept_of(word.replace("_", " ")), set()).add(number)
     return sets
 
 
@@ -49,22 +50,6 @@ def conditions(d: Difference) -> str | None:
         or (word.lemma in ("over", "under") and after.kind in (Kind.NUMBER, Kind.SYMBOL))
     }
     return unshared(d, lambda word: word.concept in decisive)
-
-
-def qualifier(d: Difference) -> str | None:
-    """An extra word that narrows a noun: "my admin password"."""
-    if d.only_a and d.only_b:
-        return None
-    reading, extra = (d.a, d.only_a) if d.only_a else (d.b, d.only_b)
-    concepts, words = {word.concept for word in extra}, reading.words
-    for before, word, after in zip(words, words[1:], words[2:], strict=False):
-        opens_phrase = before.lemma in english.DETERMINERS or before.lemma in english.PREPOSITIONS
-        narrows = (
-            word.concept in concepts and after.kind in CONTENT and after.concept not in concepts
-        )
-        if opens_phrase and narrows and before.lemma not in ("to", "that") and word.lemma != "next":
-            return f"only one of them has {word.text!r}"
-    return None
 
 
 def degree(d: Difference) -> str | None:

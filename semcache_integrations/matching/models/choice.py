@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ...errors import ConfigurationError, MissingExtraError
@@ -105,5 +106,5 @@ class _FunctionVerifier:
     score: Callable[[str, str], float]
     multilingual = True
 
-    def entails(self, premise: str, hypothesis: str) -> float:
-        return float(self.score(premise, hypothesis))
+    def entailment(self, a: str, b: str) -> float:
+        return float(np.min([self.score(a, b), self.score(b, a)]))

@@ -1,8 +1,8 @@
 """Writes the default models as ONNX graphs, straight from their published weights.
 
-A traced export needs torch, and keeps work that one unpadded sequence never needs: masks, a batch
-axis, and DeBERTa's projections of its position table, which are constants. These graphs take
-token ids and return the result, so a text's score can't depend on its neighbours in a batch.
+A traced export needs torch, and keeps work that unpadded text never needs: masks, and DeBERTa's
+projections of its position table, which are constants. These graphs take token ids and return the
+result. A run holds one question or one pair, so no score depends on other requests.
 """
 
 import json
@@ -24,65 +24,60 @@ _LEVELS = 63
 def write_embedder(folder: Path, target: Path) -> None:
     """BERT, then the mean of its tokens."""
     graph = _Graph(folder)
-    positions = graph.op("Range", np.int64(0), graph.length, np.int64(1))
     table = graph.weights["embeddings.position_embeddings.weight"]
     table = table + graph.weights["embeddings.token_type_embeddings.weight"][0]
-    x = graph.op("Add", graph.words("embeddings"), graph.op("Gather", table, positions))
-    x = graph.norm(x, "embeddings.LayerNorm")
+    x = graph.norm(graph.words("embeddings"), graph.op("Gather", table, graph.steps), "embeddings")
     for number in range(graph.layers):
         layer = f"encoder.layer.{number}"
-        query, key, value = (
-            graph.heads(graph.dense(x, f"{layer}.attention.self.{part}"))
-            for part in ("query", "key", "value")
-        )
-        scores = graph.op("FusedMatMul", query, key, domain=_RUNTIME, transB=1)
-        x = graph.rest_of_layer(x, scores, graph.head_size**-0.5, value, layer)
-    graph.save(graph.op("ReduceMean", x, axes=[0], keepdims=0), target)
+        names = [f"{layer}.attention.self.{part}" for part in ("query", "key", "value")]
+        query, key, value = graph.heads(x, names, scale=graph.head_size**-0.5)
+        x = graph.rest_of_layer(x, graph.dot(query, key), value, layer)
+    graph.save(graph.op("ReduceMean", x, axes=[1], keepdims=0), target)
 
 
 def write_verifier(folder: Path, target: Path) -> None:
-    """DeBERTa v3, then the probability of each label."""
+    """DeBERTa v3, then the probability of each label. Its two rows are the pair's two orders."""
     graph = _Graph(folder)
     offsets = _relative_positions(graph)
+    scale = (3 * graph.head_size) ** -0.5
     # Only the offsets that this length can reach take part.
-    longest = np.array([graph.config["max_position_embeddings"]])
-    length = graph.op("Shape", "ids")
-    reach = graph.op("Sub", longest, length), graph.op("Add", longest - 1, length), np.array([1])
-    steps = graph.op("Range", np.int64(0), graph.length, np.int64(1))
-    column = graph.op("Unsqueeze", graph.op("Add", steps, graph.length), np.array([1]))
-    offset = graph.op("Sub", column, graph.op("Add", steps, np.int64(1)))
-    by_query = graph.op("Expand", offset, np.array([graph.head_count, 1, 1]))
-    by_key = graph.op("Transpose", by_query, perm=[0, 2, 1])
+    longest = _ints(graph.config["max_position_embeddings"])
+    reach = graph.op("Sub", longest, graph.length), graph.op("Add", longest - 1, graph.length)
+    column = graph.op("Unsqueeze", graph.op("Add", graph.steps, graph.length), _ints(1))
+    offset = graph.op("Sub", column, graph.op("Add", graph.steps, np.int64(1)))
+    by_query = graph.op("Expand", offset, _ints(2, graph.head_count, 1, 1))
+    by_key = graph.op("Transpose", by_query, perm=[0, 1, 3, 2])
 
-    def towards_positions(content: str, projection: str, index: str) -> str:
-        table = offsets @ graph.weights[f"{projection}.weight"].T
-        table += graph.weights[f"{projection}.bias"]
-        table = table.reshape(len(table), graph.head_count, -1).transpose(1, 0, 2)
-        near = graph.op("Slice", table, *reach)
-        scores = graph.op("FusedMatMul", content, near, domain=_RUNTIME, transB=1)
-        return graph.op("GatherElements", scores, index, axis=2)
+    def towards_positions(content: str, projection: str, factor: float, index: str) -> str:
+        weight, bias = graph.layer(projection)
+        table = ((offsets @ weight.T + bias) * factor).reshape(len(offsets), graph.head_count, -1)
+        near = graph.op("Slice", table.transpose(1, 0, 2), *reach, _ints(1))
+        return graph.op("GatherElements", graph.dot(content, near), index, axis=3)
 
-    x = graph.norm(graph.words("deberta.embeddings"), "deberta.embeddings.LayerNorm")
-    first = np.array([0]), np.array([1])
+    x = graph.norm(graph.words("deberta.embeddings"), np.float32(0), "deberta.embeddings")
     for number in range(graph.layers):
         layer = f"deberta.encoder.layer.{number}"
         names = [f"{layer}.attention.self.{part}_proj" for part in ("query", "key", "value")]
-        key, value = (graph.heads(graph.dense(x, name)) for name in names[1:])
-        if number == graph.layers - 1:
-            # The classifier reads the first token alone.
-            x = graph.op("Slice", x, *first, np.array([0]))
-            by_query = graph.op("Slice", by_query, *first, np.array([1]))
-            by_key = graph.op("Slice", by_key, *first, np.array([2]))
-        query = graph.heads(graph.dense(x, names[0]))
+        query, key, value = graph.heads(x, names, scale)
+        from_keys = towards_positions(key, names[0], scale, by_key)
         scores = graph.op(
             "Sum",
-            graph.op("FusedMatMul", query, key, domain=_RUNTIME, transB=1),
-            towards_positions(query, names[1], by_query),
-            graph.op("Transpose", towards_positions(key, names[0], by_key), perm=[0, 2, 1]),
+            graph.dot(query, key),
+            towards_positions(query, names[1], 1.0, by_query),
+            graph.op("Transpose", from_keys, perm=[0, 1, 3, 2]),
         )
-        x = graph.rest_of_layer(x, scores, (3 * graph.head_size) ** -0.5, value, layer)
-    x = graph.op("Gelu", graph.exact_dense(x, "pooler.dense"), domain=_RUNTIME)
-    graph.save(graph.op("Softmax", graph.exact_dense(x, "classifier")), target)
+        if number == graph.layers - 1:
+            # The classifier reads the first token alone.
+            x = graph.op("Slice", x, _ints(0), _ints(1), _ints(1))
+            scores = graph.op("Slice", scores, _ints(0), _ints(1), _ints(2))
+        x = graph.rest_of_layer(x, scores, value, layer)
+    x = graph.op("Gemm", graph.op("Flatten", x), *graph.layer("pooler.dense"), transB=1)
+    x = graph.op("Gemm", graph.op("Gelu", x, domain=_RUNTIME), *graph.layer("classifier"), transB=1)
+    graph.save(graph.op("Softmax", x), target)
+
+
+def _ints(*values: int) -> Array:
+    return np.array(values, np.int64)
 
 
 def _relative_positions(graph: "_Graph") -> Array:
@@ -90,20 +85,18 @@ def _relative_positions(graph: "_Graph") -> Array:
     longest, buckets = graph.config["max_position_embeddings"], graph.config["position_buckets"]
     offset, linear = np.arange(1 - longest, longest), buckets // 2
     far = np.log(np.maximum(abs(offset), linear) / linear) / np.log((longest - 1) / linear)
-    bucket = np.where(
-        abs(offset) <= linear, offset, np.sign(offset) * (np.ceil(far * (linear - 1)) + linear)
-    )
-    table = graph.weights["deberta.encoder.rel_embeddings.weight"]
+    logarithmic = np.sign(offset) * (np.ceil(far * (linear - 1)) + linear)
+    bucket = np.where(abs(offset) <= linear, offset, logarithmic).astype(int)
+    table = graph.weights["deberta.encoder.rel_embeddings.weight"][bucket + buckets]
     table = table - table.mean(1, keepdims=True)
     table /= np.sqrt(table.var(1, keepdims=True) + graph.config["layer_norm_eps"])
-    table *= graph.weights["deberta.encoder.LayerNorm.weight"]
-    table += graph.weights["deberta.encoder.LayerNorm.bias"]
-    rows: Array = table[bucket.astype(int) + buckets]
-    return rows
+    gain, shift = graph.layer("deberta.encoder.LayerNorm")
+    normalised: Array = table * gain + shift
+    return normalised
 
 
 class _Graph:
-    """A transformer encoder under construction. Each method returns the name of its result."""
+    """A transformer encoder under construction. A method returns the name of its result."""
 
     def __init__(self, folder: Path) -> None:
         self.config = json.loads((folder / "config.json").read_bytes())
@@ -113,8 +106,9 @@ class _Graph:
         self.head_size: int = self.config["hidden_size"] // self.head_count
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
-        self._scaled: dict[str, tuple[str, str]] = {}
-        self.length = self.op("Size", "ids")
+        self._spreads: dict[str, Array] = {}
+        self.length = self.op("Shape", "ids", start=1)
+        self.steps = self.op("Range", np.int64(0), self.op("Squeeze", self.length), np.int64(1))
 
     def op(self, kind: str, *inputs: str | Array | np.generic, **attributes: Any) -> str:
         names = [item if isinstance(item, str) else self._constant(item) for item in inputs]
@@ -127,50 +121,67 @@ class _Graph:
         self._constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
+    def layer(self, name: str) -> tuple[Array, Array]:
+        return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+
     def words(self, prefix: str) -> str:
         table = self.weights[f"{prefix}.word_embeddings.weight"].astype(np.float16)
         return self.op("Cast", self.op("Gather", table, "ids"), to=TensorProto.FLOAT)
 
-    def norm(self, x: str, name: str) -> str:
-        scale, shift = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
-        return self.op("LayerNormalization", x, scale, shift, epsilon=self.config["layer_norm_eps"])
+    def dot(self, a: str, b: str) -> str:
+        return self.op("FusedMatMul", a, b, domain=_RUNTIME, transB=1)
 
-    def heads(self, x: str) -> str:
-        split = self.op("Reshape", x, np.array([-1, self.head_count, self.head_size]))
-        return self.op("Transpose", split, perm=[1, 0, 2])
+    def norm(self, x: str, residual: str | np.generic, owner: str) -> str:
+        gain, shift = self.layer(f"{owner}.LayerNorm")
+        epsilon = self.config["layer_norm_eps"]
+        result = self.op(
+            "LayerNormalization", self.op("Add", x, residual), gain, shift, epsilon=epsilon
+        )
+        self._spreads[result] = 3 * abs(gain) + abs(shift)
+        return result
 
-    def exact_dense(self, x: str, name: str) -> str:
-        weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
-        return self.op("Gemm", x, weight, bias, transB=1)
-
-    def dense(self, x: str, name: str) -> str:
-        """In 8 bits, with a scale for each token and each output: a few tokens hold outliers."""
-        weight = self.weights[f"{name}.weight"]
+    def dense(self, x: str, weight: Array, bias: Array) -> str:
+        """In 8 bits, with a scale for each output."""
+        if x in self._spreads:
+            # A few channels of a norm are far wider than the rest. Share that with the weights.
+            balance = np.sqrt(self._spreads[x] / abs(weight).max(0))
+            x, weight = self.op("Mul", x, 1 / balance), weight * balance
         scales = np.maximum(abs(weight).max(1), 1e-12) / _LEVELS
         levels = np.rint(weight / scales[:, None]).astype(np.int8).T
-        if x not in self._scaled:
-            peak = self.op("ReduceMax", self.op("Abs", x), axes=[1])
-            self._scaled[x] = self.op("Div", x, peak), peak
-        scaled, peak = self._scaled[x]
-        product = self.op("DynamicQuantizeMatMul", scaled, levels, scales, domain=_RUNTIME)
-        return self.op("Add", self.op("Mul", product, peak), self.weights[f"{name}.bias"])
+        return self.op("DynamicQuantizeMatMul", x, levels, scales, "", bias, domain=_RUNTIME)
 
-    def rest_of_layer(self, x: str, scores: str, scale: float, value: str, layer: str) -> str:
+    def heads(self, x: str, names: list[str], scale: float) -> list[str]:
+        """Queries, keys and values from one product. The queries carry the attention's scale."""
+        weight, bias = (
+            np.concatenate(parts) for parts in zip(*map(self.layer, names), strict=True)
+        )
+        weight[: len(weight) // 3] *= scale
+        bias[: len(bias) // 3] *= scale
+        split = self.op("Reshape", self.dense(x, weight, bias), _ints(0, 0, -1, self.head_size))
+        split = self.op("Transpose", split, perm=[0, 2, 1, 3])
+        parts = [f"{split}_{part}" for part in range(3)]
+        self._nodes.append(helper.make_node("Split", [split], parts, axis=1))
+        return parts
+
+    def rest_of_layer(self, x: str, scores: str, value: str, layer: str) -> str:
         """Everything after the attention scores, which BERT and DeBERTa share."""
-        attention = self.op("Softmax", self.op("Mul", scores, np.float32(scale)))
-        mixed = self.op("Transpose", self.op("MatMul", attention, value), perm=[1, 0, 2])
-        mixed = self.op("Reshape", mixed, np.array([-1, self.config["hidden_size"]]))
-        x = self.op("Add", self.dense(mixed, f"{layer}.attention.output.dense"), x)
-        x = self.norm(x, f"{layer}.attention.output.LayerNorm")
-        wide = self.op("Gelu", self.dense(x, f"{layer}.intermediate.dense"), domain=_RUNTIME)
-        x = self.op("Add", self.dense(wide, f"{layer}.output.dense"), x)
-        return self.norm(x, f"{layer}.output.LayerNorm")
+        mixed = self.op("MatMul", self.op("Softmax", scores), value)
+        mixed = self.op("Reshape", self.op("Transpose", mixed, perm=[0, 2, 1, 3]), _ints(0, 0, -1))
+        mixed = self.dense(mixed, *self.layer(f"{layer}.attention.output.dense"))
+        x = self.norm(mixed, x, f"{layer}.attention.output")
+        wide = self.dense(x, *self.layer(f"{layer}.intermediate.dense"))
+        wide = self.op("Gelu", wide, domain=_RUNTIME)
+        # Here a few tokens are far larger than the rest, so each gets a scale of its own.
+        peak = self.op("Max", self.op("ReduceMax", wide, axes=[2]), np.float32(1))
+        weight, bias = self.layer(f"{layer}.output.dense")
+        narrow = self.dense(self.op("Div", wide, peak), weight, np.zeros_like(bias))
+        return self.norm(self.op("Mul", narrow, peak), self.op("Add", x, bias), f"{layer}.output")
 
     def save(self, result: str, target: Path) -> None:
         graph = helper.make_graph(
             self._nodes,
             "encoder",
-            [helper.make_tensor_value_info("ids", TensorProto.INT64, ["tokens"])],
+            [helper.make_tensor_value_info("ids", TensorProto.INT64, ["rows", "tokens"])],
             [helper.make_tensor_value_info(result, TensorProto.FLOAT, None)],
             self._constants,
         )

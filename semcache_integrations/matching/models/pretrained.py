@@ -51,15 +51,15 @@ class CrossVerifier:
         # Multilingual vocabularies have 250,000 tokens, and the largest English ones 128,000.
         self.multilingual = len(model.tokenizer) > 200_000
 
-    def entails(self, premise: str, hypothesis: str) -> float:
+    def entailment(self, a: str, b: str) -> float:
         import torch
 
+        activation = torch.nn.Sigmoid() if self._label is None else torch.nn.Softmax(-1)
         with self._lock:
-            ids = self._model.tokenizer(premise, hypothesis, verbose=False)["input_ids"]
+            ids = self._model.tokenizer(a, b, verbose=False)["input_ids"]
             if len(ids) > self._model.max_seq_length:
                 return 0.0
-            activation = torch.nn.Sigmoid() if self._label is None else torch.nn.Softmax(-1)
             scores = self._model.predict(
-                [(premise, hypothesis)], activation_fn=activation, show_progress_bar=False
+                [(a, b), (b, a)], activation_fn=activation, show_progress_bar=False
             )
-        return float(np.ravel(scores)[self._label or 0])
+        return float(np.reshape(scores, (2, -1))[:, self._label or 0].min())

@@ -18,5 +18,5 @@ class Verifier(Protocol):
     @property
     def multilingual(self) -> bool: ...
 
-    def entails(self, premise: str, hypothesis: str) -> float:
-        """From 0 to 1. A pair that the model can't see whole scores 0."""
+    def entailment(self, a: str, b: str) -> float:
+        """From 0 to 1, in the weaker direction. A pair that the model can't see whole scores 0."""

@@ -19,7 +19,7 @@ REVISIONS = {
     DEFAULT_EMBEDDER: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     DEFAULT_VERIFIER: "a150876415327c80daeff35ca6f68f5ed8cf5c24",
 }
-_GRAPH_VERSION = 2
+_GRAPH_VERSION = 3
 """Raise it with any change to graph.py, so that users' exports are made again."""
 
 
@@ -32,7 +32,7 @@ class TunedEmbedder:
         return unreadable(self._tokenizer.encode(text).ids, 256, self._unknown)
 
     def embed(self, text: str) -> NDArray[np.float32]:
-        return _run(self._session, self._tokenizer.encode(text).ids)
+        return _run(self._session, [self._tokenizer.encode(text).ids]).ravel()
 
 
 class TunedVerifier:
@@ -41,17 +41,18 @@ class TunedVerifier:
     def __init__(self) -> None:
         self._tokenizer, self._session = _open(DEFAULT_VERIFIER)
 
-    def entails(self, premise: str, hypothesis: str) -> float:
-        ids = self._tokenizer.encode(premise, hypothesis).ids
-        if len(ids) > 512:
+    def entailment(self, a: str, b: str) -> float:
+        # Both orders have the same length, so they share one pass over the weights unpadded.
+        rows = [self._tokenizer.encode(a, b).ids, self._tokenizer.encode(b, a).ids]
+        if len(rows[0]) > 512:
             return 0.0
-        _contradiction, entailment, _neutral = _run(self._session, ids)
-        return float(entailment)
+        _contradiction, entailment, _neutral = _run(self._session, rows).T
+        return float(entailment.min())
 
 
-def _run(session: Any, ids: list[int]) -> NDArray[np.float32]:
-    result: NDArray[np.float32] = session.run(None, {"ids": np.array(ids, np.int64)})[0]
-    return result.ravel()
+def _run(session: Any, rows: list[list[int]]) -> NDArray[np.float32]:
+    result: NDArray[np.float32] = session.run(None, {"ids": np.array(rows, np.int64)})[0]
+    return result
 
 
 def _open(name: str) -> tuple[Any, Any]:
