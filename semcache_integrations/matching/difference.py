@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
-from . import spelling
+from . import english, spelling
 from .reading import CONTENT, Kind, Reading, Word, are_synonyms, read
 
 _LONG = 7
+"""Shared words of substance, from which the verifier stops noticing their order."""
 
 
 class Difference(NamedTuple):
@@ -20,7 +21,7 @@ class Difference(NamedTuple):
 
     @property
     def same_words(self) -> bool:
-        """They differ at most in courtesies, contractions, typos, and capitals that mark nothing."""
+        """They differ at most in courtesies, contractions, typos and idle capitals."""
         a, b = _spoken(self.a), _spoken(self.b)
         if self.a.text.islower() or self.b.text.islower():
             return [text.lower() for text in a] == [text.lower() for text in b]
@@ -64,7 +65,18 @@ def compare(first: str, second: str) -> Difference:
     a, b = _respelled(a, b), _respelled(b, a)
     a = _with_synonyms(a, b)
     b = _with_synonyms(b, a)
-    return Difference(a, b, _missing(a, b), _missing(b, a))
+    only_a, only_b = _missing(a, b), _missing(b, a)
+    return Difference(a, b, only_a or _displaced(a, b, only_b), only_b or _displaced(b, a, only_a))
+
+
+def _displaced(reading: Reading, other: Reading, extra: list[Word]) -> list[Word]:
+    """The framing noun whose place an extra word took: "the name of", "the nickname of"."""
+    theirs = [word.concept for word in other.words]
+    for at, word in enumerate(reading.words[: len(theirs)]):
+        if word.concept != theirs[at]:
+            is_noun = word.lemma in english.FRAMING_NOUNS and word.concept not in theirs
+            return [word] if is_noun and other.words[at] in extra else []
+    return []
 
 
 def _missing(reading: Reading, other: Reading) -> list[Word]:
@@ -105,7 +117,9 @@ def _respelled(reading: Reading, other: Reading) -> Reading:
         if word.text.lower() not in theirs and _could_be_typo(word.text):
             meant = [w for w in other.words if w.text.lower() not in mine and _slip(word.text, w)]
             text = text.replace(word.text, meant[0].text) if meant else text
-    return reading if text == reading.text else read(text)._replace(quotes=reading.quotes)
+    if text == reading.text:
+        return reading
+    return read(text)._replace(quotes=reading.quotes, marks=reading.marks)
 
 
 def _could_be_typo(text: str) -> bool:

@@ -2,7 +2,8 @@
 
 
 def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
+    """An underscore joins the words of a phrase."""
+    return frozenset(word.replace("_", " ") for word in text.split())
 
 
 def _sets(text: str) -> tuple[frozenset[str], ...]:
@@ -29,7 +30,8 @@ PREPOSITIONS = _words(
 # Two prepositions can stand for each other when they share a set.
 LIKE_PREPOSITIONS = _sets(
     """in on at of for about regarding concerning, to into onto on, in into as, to for as, of by,
-    with using via through by in on, to at, with at, from at of, per for in on, with about of, up in on"""
+    with using via through by in on, to at, with at, from at of, per for in on, with about of, up
+    in on"""
 )
 GRAMMAR = (
     DETERMINERS
@@ -39,24 +41,25 @@ GRAMMAR = (
         """and or be am is are was were been being do does did done doing have has had having can
         could may might must shall should will would it they them there here what which who whom
         whose when where why how whether if but so then because since also too just while though
-        although however he him his she her itself himself herself myself up out something anything someone anyone somewhere anywhere"""
+        although however he him his she her itself himself herself myself up out something anything
+        someone anyone somewhere anywhere"""
     )
 )
 
 # Words that carry a request without narrowing it, as lemmas. Adding one makes no new question.
 FRAMING = _words(
     """able actually advise allow appear ask assist attempt available believe capable come confuse
-    curious define describe exactly exist explain find get give go gonna guess happen help hi
-    hello inquire involve kindly know let like locate look make mean need notice obtain offer ok
-    okay perform permit please possible properly provide really receive require say see seem show
-    simply still suppose sure take tell consider currently anymore inform mind please thank thanks think try understand use wanna want wish
-    wonder yet"""
+    curious define describe exactly exist explain find get give go gonna guess happen help hi hello
+    inquire involve kindly know let like locate look make mean need notice obtain offer ok okay
+    perform permit please possible properly provide really receive require say see seem show simply
+    still suppose sure take tell consider currently anymore inform mind thank thanks think try
+    understand use wanna want wish wonder yet"""
 )
 # These frame in "the steps to" and "what kind of", and are subjects in "kill a process".
 FRAMING_NOUNS = _words(
     """advice assistance command definition detail explanation idea info information instruction
-    kind list name meaning method option procedure process purpose question reason sort step thing type
-    way"""
+    kind list name meaning method option procedure process purpose question reason sort step thing
+    type way"""
 )
 
 NAMED_TIMES = _words(
@@ -66,26 +69,31 @@ NAMED_TIMES = _words(
 # A question with one of these is another question without it.
 DECISIVE = NAMED_TIMES | _words(
     """before after until only except unless both either least most maximum minimum above below
-    first last next previous former always sometimes again other outside within off all every
-    each half double twice weekend weekday morning afternoon evening night"""
+    first last next previous former always sometimes again other outside within near off all every
+    each half double twice weekend weekday morning afternoon evening night till max
+    more_than less_than at_least at_most"""
 )
 
 # Two words in one set are opposed, unless synonyms.txt has them on one line.
 ALTERNATIVES = _sets(
     """millisecond second minute hour day week month quarter year, hourly daily weekly monthly
-    quarterly annual yearly, before after during, above below, over under, first last next,
-    maximum minimum max min, most least at_most at_least more_than less_than, milligram microgram gram kilogram pound ounce ton,
-    milliliter liter gallon cup, millimeter centimeter meter kilometer mile inch foot yard,
-    dollar euro pound yen rupee percent, enable disable activate deactivate turn_on turn_off switch_on switch_off, increase decrease, add delete remove,
-    start stop pause resume, open close, buy sell rent, send receive, import export, yes no,
-    upload download, deposit withdraw, lend borrow, login logout register log_in log_out sign_in sign_out sign_up, push pull, read write,
-    accept reject, allow block deny, inbound outbound, internal external, public private, old new,
-    more less, high low, large small, long short, fast slow, early late, cheap expensive,
-    easy hard, good bad, hot cold, left right, front back rear, top bottom, upper lower,
-    north south east west, ascending descending, arrive depart, win lose, male female, man woman,
-    adult child, local remote, domestic international, credit debit, physical virtual,
-    gross net, employer employee, manual automatic, temporary permanent, online offline,
-    upgrade downgrade, backup back_up restore, encrypt decrypt, encode decode, input output,
-    client server, true false, same different, show hide, give take, get set"""
+    quarterly annual yearly, before after during, above below, over under, first last next, maximum
+    minimum max min, most least at_most at_least more_than less_than, milligram microgram gram
+    kilogram pound ounce ton, milliliter liter gallon cup, millimeter centimeter meter kilometer
+    mile inch foot yard, dollar euro pound yen rupee percent, enable disable activate deactivate
+    turn_on turn_off switch_on switch_off, increase decrease, add delete remove, start stop pause
+    resume, open close, buy sell rent, send receive, import export, yes no, upload download,
+    deposit withdraw, lend borrow, login logout register log_in log_out sign_in sign_out sign_up,
+    push pull, read write, accept reject, allow block deny, inbound outbound, internal external,
+    public private, old new, more less, high low, large small, long short, fast slow, early late,
+    cheap expensive, easy hard, good bad, hot cold, left right, front back rear, top bottom, upper
+    lower, north south east west, ascending descending, arrive depart, win lose, male female, man
+    woman, adult child, local remote, domestic international, credit debit, physical virtual, gross
+    net, employer employee, manual automatic, temporary permanent, online offline, upgrade
+    downgrade, backup back_up restore, encrypt decrypt, encode decode, input output, client server,
+    true false, same different, show hide"""
 )
+OPPOSITE_FRAMING = _sets("give get, give take, give receive, offer get, offer take, still yet")
+# The cost of X is what X costs, but the cause of X is not what X causes.
+AGENTS = _words("cause trigger source cure support control supply host")
 NEGATING_PREFIXES = _words("un dis de in im il ir non anti mis re pre")

@@ -19,7 +19,7 @@ def is_english(question: str) -> bool:
     """Jargon and typos are in no dictionary, so a word of English grammar lowers the bar."""
     if _OTHER_SCRIPT.search(question):
         return False
-    words = re.findall(r"[^\W\d_]{2,}", question)
+    words = re.findall(r"[^\W\d_]{2,}", spelling.respell(question))
     # A capital marks a name, which belongs to no language, unless every word has one.
     plain = [word for word in words if word.islower()] or words
     if words and (len(words) < 4 or spelling.lemma(words[0].lower())) and words[0] not in plain:

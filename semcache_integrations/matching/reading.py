@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from text_to_num import alpha2digit
+from text_to_num import alpha2digit  # type: ignore[import-untyped]
 
 from . import english, spelling
 from .wording import QUOTED, tidy
@@ -39,6 +39,8 @@ class Reading(NamedTuple):
     text: str
     words: tuple[Word, ...]
     quotes: tuple[str, ...]
+    marks: tuple[str, ...]
+    """Punctuation that is talked about, or is part of a value: `cd ..`, 5', O-."""
     listed: frozenset[str]
     """The concepts in lists such as "red, green and blue"."""
 
@@ -47,14 +49,23 @@ class Reading(NamedTuple):
 
 
 _TOKEN = re.compile(
-    r"""(?<![\w-])(?<!\d\s)--?[^\W\d][\w-]*                 # a command's flag
-      | (?P<number>(?:(?<![\w)])(?<!\d\s)-)?(?:\d+|(?<![\w.])(?=\.\d))(?:[.,:/]\d+)*)(?:(?:st|nd|rd|th)\b)?
+    r"""(?<![\w-]) (?<!\d\s) --?[^\W\d][\w-]*                 # a command's flag
+      | (?P<number> (?:(?<![\w)])(?<!\d\s)-)?                   # a sign,
+          (?:\d+|(?<![\w.])(?=\.\d)) (?:[.,:/]\d+)*             # a number, version, date or time
+        ) (?:(?:st|nd|rd|th)\b)?
       | [ap]\.m\b\.?
-      | (?<![\w.])\.[^\W\d]\w+                           # .env
-      | _*[^\W\d_]\w*(?:[./\\]\w+)*(?:\+\+|\#|\+(?!\w))?    # a word, a path, C++
-      | 's\b | [<>=!*&|+/^~]{0,2}[<>=*&|+/^~] | (?<=\d)! | \.+
-      | (?<![^\W\d]{2}\s)(?<![^\W\d]{2})-(?=\s?(?:[\d(]|\w\b)) # a minus, but no hyphen or dash
-      | [^\s\w'"`-]""",
+      | (?<![\w.]) \.[^\W\d]\w+                                 # .env
+      | _*[^\W\d_]\w* (?:[./\\]\w+)* (?:\+\+|\#|\+(?!\w))?      # a word, a path, C++
+      | [<>=!*&|+/^~]{0,2}[<>=*&|+/^~]                          # an operator
+      | (?<![^\W\d]{2}\s)(?<![^\W\d]{2}) - (?=\s?(?:[\d(]|\w\b)) # a minus, but no hyphen or dash
+      | 's\b | \.+ | [^\s\w'"`-]""",
+    re.X,
+)
+_MARK = re.compile(
+    r"""(?<=\s) (?:[?!._]+|['"]) (?=\s[a-z]) | (?<=does\s)[,;:]+  # what does ?? mean
+      | (?<![\w.])\.+/ | [:;]-?[()]                               # ./ and :)
+      | (?<=\d)(?:!|['"](?!\w)) | (?<=\b[A-Z])-(?!\w)             # 5! and 5' and O-
+      | \A\W+\Z""",
     re.X,
 )
 _THOUSANDS = re.compile(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
@@ -82,7 +93,7 @@ def read(question: str) -> Reading:
             words.append(_word(token[0], cased, not words or words[-1].text in ".?!:"))
     quotes = tuple("".join(groups) for groups in QUOTED.findall(text))
     marked = _in_context(_with_phrases(words))
-    return Reading(text, marked, quotes, _listed(marked))
+    return Reading(text, marked, quotes, tuple(_MARK.findall(question)), _listed(marked))
 
 
 def _listed(words: tuple[Word, ...]) -> frozenset[str]:
@@ -111,7 +122,7 @@ def _word(text: str, cased: bool = False, opens: bool = False) -> Word:
         return Word(text, low, low, Kind.GRAMMAR)
     lemma = spelling.lemma(low) if len(low) > 1 else None
     if lemma is None or not lemma.islower():
-        plural = text[:-1].isupper() and len(text) > 3 or len(text) > 5 and text.isalpha()
+        plural = (text[:-1].isupper() and len(text) > 3) or (len(text) > 5 and text.isalpha())
         return Word(text, low, text.removesuffix("s").lower() if plural else low, Kind.NAME)
     # The stemmer is surer than the dictionary of regular endings.
     concept = spelling.stem(

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from itertools import islice
 from string import ascii_lowercase
 
-import Stemmer
+import Stemmer  # type: ignore[import-not-found]
 
 _IRREGULAR = {"gone": "go", "left": "left", "data": "data", "media": "media"}
 _LOWER_CASE_WORD = re.compile(r"(?<![\w./\\-])[a-z]{4,20}\b(?![./\\-]\w)")
@@ -35,7 +35,7 @@ def stem(word: str) -> str:
 
 
 def respell(text: str) -> str:
-    """Guess at typos, for the embedder. A wrong guess can only nominate: guards see the original."""
+    """Guess at typos, for the embedder. A wrong guess only nominates: guards see the original."""
     unknown = (w for w in _LOWER_CASE_WORD.findall(text) if not lemma(w) and not is_proper(w))
     guesses = {word: _guess(word) for word in islice(unknown, 3)}
     return _LOWER_CASE_WORD.sub(lambda m: guesses.get(m[0], m[0]), text) if guesses else text

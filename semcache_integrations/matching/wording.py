@@ -53,7 +53,8 @@ _PREAMBLE = re.compile(
 @lru_cache(maxsize=256)
 def tidy(question: str) -> str:
     """The question as the models read it."""
-    text = " ".join(unicodedata.normalize("NFC", question).translate(_TYPOGRAPHY).split())
+    text = unicodedata.normalize("NFC", question.encode(errors="replace").decode())
+    text = " ".join(text.translate(_TYPOGRAPHY).split())
     text = _LOOSE_SPACE.sub("", text)
     if QUOTED.search(text):
         return _without_courtesy(text)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from ...reason import Reason
 from ..difference import Difference
 from ..reading import Kind
-from .foreign import codes, one_detail
+from .foreign import codes, one_detail, replaced_word
 from .grammar import logic, modality, negation, person, question_type, tense
 from .literals import formula, letter_case, names, numbers, quoted_text, symbols
 from .order import word_order
@@ -37,7 +37,15 @@ ENGLISH: tuple[Guard, ...] = (
     prepositions,
     word_order,
 )
-ANY_LANGUAGE: tuple[Guard, ...] = (codes, symbols, quoted_text, formula, letter_case, one_detail)
+ANY_LANGUAGE: tuple[Guard, ...] = (
+    codes,
+    symbols,
+    quoted_text,
+    formula,
+    letter_case,
+    one_detail,
+    replaced_word,
+)
 
 
 def first_objection(guards: Iterable[Guard], difference: Difference) -> Reason | None:

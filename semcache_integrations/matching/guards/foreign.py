@@ -8,12 +8,26 @@ from .findings import instead
 
 # Scripts without spaces are compared character by character.
 _UNIT = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+")
+_LONG_WORD = re.compile(r"[^\W\d\u0e00-\u0eff\u3040-\u9fff]{5,}")
 _NAME = re.compile(r"[A-Z]{2,}|(?<=[\u3040-\u9fff]) ?[A-Za-z]+|[A-Za-z]+(?= ?[\u3040-\u9fff])|\d+")
 
 
 def codes(d: Difference) -> str | None:
     a, b = ([found.strip() for found in _NAME.findall(r.text)] for r in (d.a, d.b))
     return "their numbers, codes or acronyms differ" if a != b else None
+
+
+def replaced_word(d: Difference) -> str | None:
+    """Words count as shared when their first letters are, which allows for most inflections."""
+    a, b = (
+        [
+            word
+            for word in _LONG_WORD.findall(one.text.lower())
+            if word[:4] not in other.text.lower()
+        ]
+        for one, other in ((d.a, d.b), (d.b, d.a))
+    )
+    return instead(a[0], b[0]) if a and b else None
 
 
 def one_detail(d: Difference) -> str | None:

@@ -20,7 +20,8 @@ _KINDS = {
     r"|what (?:time|date|day|year)s?",
     "where": r"where(?! (?:\w+ ){2}go to)",
     "who": rf"(?:{_START}|by )who|whom|whose|who is",
-    "how": r"how|where(?= (?:\w+ ){2}go to)|(?:ways?|steps?|process|procedure) (?:to|for|of)|what (?:\w+ ){1,4}do",
+    "how": r"how|where(?= (?:\w+ ){2}go to)|(?:ways?|steps?|process|procedure) (?:to|for|of)"
+    r"|what (?:\w+ ){1,4}do",
     "what": rf"what|(?:{_START}|(?:in|at|on|for|to|by) )which",
     "whether": rf"{_START}(?:is|are|am|was|were|do|does|did|has|have|may|must|should"
     r"|(?:can|could|will|would)(?! you))(?! there (?:a|any) way)",
@@ -75,18 +76,22 @@ def tense(d: Difference) -> str | None:
     tenses = {_tense(d.a), _tense(d.b)}
     # "Why was I charged" and "why am I charged" are one complaint.
     asked = _asks(d.a) & _asks(d.b) - {"why"}
-    if tenses == {"past", "future"} or (asked and tenses == {"past", "present"}):
+    if tenses in ({"past", "future"}, {"perfect", "future"}) or (
+        asked and tenses == {"past", "present"}
+    ):
         return "only one of them is about the past"
     return None
 
 
 def _tense(reading: Reading) -> str | None:
     """Of the first verb, where that shows."""
-    for before, word in pairwise((None, *reading.words)):
-        assert word is not None
+    for at, word in enumerate(reading.words):
+        before = reading.words[at - 1] if at else None
         if word.kind is Kind.GRAMMAR and word.lemma in english.TENSES:
             return english.TENSES[word.lemma]
-        if word.lemma in ("has", "have", "can", "could", "should", "would", PAUSE):
+        if word.lemma in ("has", "have"):
+            return None if before and before.kind is not Kind.GRAMMAR else "perfect"
+        if word.lemma in ("can", "could", "should", "would", PAUSE):
             return None
         if before and before.lemma == "who" and word.kind is not Kind.GRAMMAR:
             return "present" if word.text.split()[0].endswith("s") else "past"
@@ -109,8 +114,8 @@ def _modals(reading: Reading) -> set[str]:
 
 def logic(d: Difference) -> str | None:
     a, b = ({word.lemma for word in r.of(Kind.GRAMMAR)} for r in (d.a, d.b))
-    for x, y in (("and", "or"), ("or", "and")):
-        if x in a - b and y in b - a:
+    for x, y in (("and", "or"), ("if", "because")):
+        if (x in a - b and y in b - a) or (y in a - b and x in b - a):
             return instead(x, y)
     return None
 
@@ -131,11 +136,8 @@ def person(d: Difference) -> str | None:
 
 def _owners(reading: Reading) -> dict[str, str]:
     # In "how do you boil an egg", "you" is anyone.
-    anyone = (
-        "how" in _asks(reading)
-        or "whether" in _asks(reading)
-        and "if" not in reading.text.lower().split()
-    )
+    kinds = _asks(reading)
+    anyone = "how" in kinds or ("whether" in kinds and "if" not in reading.text.lower().split())
     return {
         word.concept: english.OWNERS[before.lemma]
         for before, word in pairwise(reading.words)

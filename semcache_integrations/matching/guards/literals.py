@@ -12,6 +12,8 @@ def numbers(d: Difference) -> str | None:
 
 
 def symbols(d: Difference) -> str | None:
+    if d.a.marks != d.b.marks:
+        return "they differ in punctuation that is part of the question"
     return unshared(d, lambda word: word.kind is Kind.SYMBOL)
 
 

@@ -8,16 +8,20 @@ from ..difference import Difference
 from ..reading import CONTENT, PAUSE, Kind, Reading, Word
 from .findings import instead
 
-Link = tuple[tuple[str, ...], str]
-"""A place in a sentence, and the concept that fills it."""
+Place = tuple[str, ...]
+"""The preposition over a word; or the word before it, and the preposition between the two."""
+Link = tuple[Place, str]
 
 _SAME_PREPOSITION = {"into": "to", "onto": "to", "on": "in", "at": "in"}
+# By Friday is not on Friday, and for 3 days is not in 3 days.
+_UNLIKE_FOR_POINTS = ({"by", "on"}, {"by", "in"}, {"from", "at"}, {"to", "at"}, {"for", "in"})
 
 
 def roles(d: Difference) -> str | None:
     """Two words have each taken the other's place. Moving a whole clause does not do that."""
     a, b = _links(d.a), _links(d.b)
-    lost, gained = defaultdict(set), defaultdict(set)
+    lost: defaultdict[str, set[Place]] = defaultdict(set)
+    gained: defaultdict[str, set[Place]] = defaultdict(set)
     for links, changes in ((a - b, lost), (b - a, gained)):
         for place, concept in links:
             changes[concept].add(place)
@@ -27,7 +31,7 @@ def roles(d: Difference) -> str | None:
         if lost[x] & gained[y] and lost[y] & gained[x]:
             texts = {word.concept: word.text for word in d.a.words}
             return f"{texts.get(x, x)!r} and {texts.get(y, y)!r} have changed places"
-    return _reversed_compound(d) or _turned_passive(a, b) or _recounted(d)
+    return _reversed_compound(d) or _turned_passive(a, b) or _recounted(d) or _asks_other_party(d)
 
 
 def _links(reading: Reading) -> set[Link]:
@@ -86,6 +90,22 @@ def _turned_passive(a: set[Link], b: set[Link]) -> str | None:
     return None
 
 
+def _asks_other_party(d: Difference) -> str | None:
+    """What does stress cause, against what causes stress or the causes of stress."""
+    for one, other in ((d.a.words, d.b.words), (d.b.words, d.a.words)):
+        opening = [word.lemma for word in one[:3]]
+        if len(one) < 4 or opening[0] not in ("who", "what") or opening[2] in english.PERSONS:
+            continue
+        if opening[1] in ("do", "does", "did"):
+            verbs = {word.concept for word in one[3:] if word.kind is Kind.WORD}
+            for before, word, after in zip(other, other[1:], other[2:], strict=False):
+                acts = before is other[0] and before.lemma in ("who", "what")
+                is_agent = after.lemma == "of" and word.lemma in english.AGENTS
+                if word.concept in verbs and (acts or is_agent):
+                    return f"they ask about opposite ends of {word.text!r}"
+    return None
+
+
 def _recounted(d: Difference) -> str | None:
     """5 miles in kilometers, and 5 kilometers to miles."""
     a, b = (
@@ -108,9 +128,13 @@ def prepositions(d: Difference) -> str | None:
     a, b = _small_words(d.a), _small_words(d.b)
     for (before, after), ours in a.items():
         theirs = b.get((before, after), ours)
-        if not _alike(ours, theirs):
+        if not _alike(ours, theirs) or (_is_point(after) and {ours, theirs} in _UNLIKE_FOR_POINTS):
             return instead(ours, theirs)
     return None
+
+
+def _is_point(concept: str) -> bool:
+    return (len(concept) < 3 and concept.isdigit()) or concept.endswith("day")
 
 
 def _small_words(reading: Reading) -> dict[tuple[str, str], str]:

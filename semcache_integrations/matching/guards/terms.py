@@ -1,11 +1,11 @@
 """Guards on ordinary words that one question has and the other lacks."""
 
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, product
 
 from .. import english
 from ..difference import Difference
-from ..reading import CONTENT, PAUSE, Kind, Reading, Word, are_synonyms, concept_of, read
+from ..reading import Kind, Word, concept_of
 from .findings import instead, unshared
 
 
@@ -15,14 +15,13 @@ def _alternatives() -> dict[str, set[int]]:
     sets: dict[str, set[int]] = {}
     for number, words in enumerate(english.ALTERNATIVES):
         for word in words:
-            sets.setdefault(concept_of(word.replace("_", " ")), set()).add(number)
+            sets.setdefault(concept_of(word), set()).add(number)
     return sets
 
 
 @cache
 def _decisive() -> frozenset[str]:
-    phrases = "more than,less than,at least,at most,till,max".split(",")
-    return frozenset(map(concept_of, [*english.DECISIVE, *phrases]))
+    return frozenset(map(concept_of, english.DECISIVE))
 
 
 def opposites(d: Difference) -> str | None:
@@ -33,23 +32,32 @@ def opposites(d: Difference) -> str | None:
             prefixed = long.removesuffix(short) in english.NEGATING_PREFIXES
             if prefixed or not sets.get(x.concept, set()).isdisjoint(sets.get(y.concept, ())):
                 return instead(x.text, y.text)
+    return _opposite_framing(d)
+
+
+def _opposite_framing(d: Difference) -> str | None:
+    """I give and I get are opposites, though you give and I get are not."""
+    a, b = (
+        {(before.concept, w.lemma) for before, w in pairwise(r.words) if w.kind is Kind.FRAMING}
+        for r in (d.a, d.b)
+    )
+    for (before, x), (also_before, y) in product(sorted(a - b), sorted(b - a)):
+        if before == also_before and {x, y} in english.OPPOSITE_FRAMING:
+            return instead(x, y)
     return None
 
 
 def conditions(d: Difference) -> str | None:
-    # The next Monday is Monday, unless the other question says "this".
-    coming = not any(word.lemma == "this" for word in (*d.a.words, *d.b.words))
-    decisive = {
-        word.concept
-        for reading in (d.a, d.b)
-        for word, after in pairwise((*reading.words, reading.words[0]) if reading.words else ())
-        if (
-            word.concept in _decisive()
-            and not (coming and word.lemma == "next" and after.lemma in english.NAMED_TIMES)
-        )
-        or (word.lemma in ("over", "under") and after.kind in (Kind.NUMBER, Kind.SYMBOL))
-    }
-    return unshared(d, lambda word: word.concept in decisive)
+    def is_decisive(word: Word) -> bool:
+        following = [b for r in (d.a, d.b) for a, b in pairwise(r.words) if a is word]
+        if word.lemma in ("over", "under"):
+            return any(after.kind in (Kind.NUMBER, Kind.SYMBOL) for after in following)
+        # Next Monday is Monday, unless the other question says "this".
+        if word.lemma == "next" and any(after.lemma in english.NAMED_TIMES for after in following):
+            return any(each.lemma == "this" for each in (*d.a.words, *d.b.words))
+        return word.concept in _decisive()
+
+    return unshared(d, is_decisive)
 
 
 def degree(d: Difference) -> str | None:

@@ -1,4 +1,4 @@
-"""Names for models that are the same in every process, differ between models, and hold no secret."""
+"""Names that are the same in every process, differ between models, and hold no secret."""
 
 import hashlib
 import re

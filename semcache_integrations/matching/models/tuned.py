@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ REVISIONS = {
 }
 _GRAPH_VERSION = 3
 """Raise it with any change to graph.py, so that users' exports are made again."""
+_importing = threading.Lock()
 
 
 class TunedEmbedder:
@@ -55,10 +57,27 @@ def _run(session: Any, rows: list[list[int]]) -> NDArray[np.float32]:
     return result
 
 
+def _runtime() -> Any:
+    """Import ONNX Runtime without its telemetry, and leave the environment as it was.
+
+    The telemetry reports to Microsoft, from a thread that hangs or aborts a forked child at exit.
+    """
+    switch = "ORT_DISABLE_TELEMETRY"
+    with _importing:
+        ours = switch not in os.environ
+        os.environ.setdefault(switch, "1")
+        try:
+            import onnxruntime
+        finally:
+            if ours:
+                del os.environ[switch]
+    return onnxruntime
+
+
 def _open(name: str) -> tuple[Any, Any]:
-    import onnxruntime
     from tokenizers import Tokenizer
 
+    onnxruntime = _runtime()
     folder = exported(name)
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.no_padding()
