@@ -187,7 +187,12 @@ def main() -> None:
     switches: dict[str, int] = {}
     print("| traffic | variant | right % | wrong % | audits % | judge calls per request |")
     print("|---|---|---|---|---|---|")
-    for names in (["Banking77"], ["Advising"], ["Banking77", "Advising"], ["Advising", "Banking77"]):
+    for names in (
+        ["Banking77"],
+        ["Advising"],
+        ["Banking77", "Advising"],
+        ["Advising", "Banking77"],
+    ):
         title = ", then ".join(names)
         streams = [
             [question for name in names for question in datasets.replay_order(sets[name], seed)]

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from ..entry import Note
+from ..entry import Entry
 from ..stores.base import Store
 from ..telemetry.stats import ErrorRate
 from .budget import wilson
-from .ledger import LIFETIME
+from .ledger import note_on
 
 _KIND = "audit"
 _KEPT = 2000
 _Z = 1.96
 
 
-def record_audit(store: Store, entry_id: int, same: bool | None, chance: float, now: float) -> None:
-    store.add_notes([Note(_KIND, [same, chance], entry_id, now + LIFETIME)], _KEPT)
+def record_audit(store: Store, entry: Entry, same: bool | None, chance: float, now: float) -> None:
+    store.add_notes([note_on(entry, _KIND, [same, chance], now)], _KEPT)
 
 
 def measured_error(store: Store, now: float) -> ErrorRate | None:

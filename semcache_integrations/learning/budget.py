@@ -9,10 +9,10 @@ AUDIT_SHARE = 0.05
 MAX_UNCHECKED = 100
 """After this many hits with no word from the judge, each would-be hit is an audit."""
 
-_CUTS = np.array([0.25, 0.5, 1, 1.5, 2, 3, CEILING])
+_CUTS = np.array([0.25, 0.5, 1, 1.5, 2, 2.5, CEILING])
 """The cuts on risk to choose from, as multiples of `max_error`."""
-_SURE, _LIKELY = 1.96, 0.674
-"""One-sided 97.5% and 75%."""
+_SURE, _LIKELY = 1.282, 0.674
+"""One-sided 90% and 75%."""
 _Z = np.where(_CUTS <= 1, _LIKELY, _SURE)
 """Where each match is in budget by its own estimate, the trials only have to bear that out."""
 _LEAST_TRIALS = 1.6

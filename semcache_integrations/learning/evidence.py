@@ -49,7 +49,7 @@ _ROW = np.dtype(
         ("fresh_entry", int),
     ]
 )
-CEILING = 4
+CEILING = 3
 _REFIT_EVERY = 25
 _DRIFT_ODDS = 4.0
 _DRIFT_ALARM = 6.0

@@ -91,7 +91,10 @@ class Learner:
         request_class: str = "default",
         strict: bool = False,
     ) -> Choice:
-        """`strict` means that the user set `strictness`, which learning then only tightens."""
+        """Pick among one or more candidates, best first.
+
+        `strict` means that the user set `strictness`, which learning then only tightens.
+        """
         question = request.question
         chosen = self._uncontradicted(question, candidates)
         if isinstance(chosen, Reason):
@@ -154,7 +157,7 @@ class Learner:
 
     def served(self, hit_id: str, choice: Choice) -> None:
         if trial := choice.memo:
-            self._ledger.record(trial.pool, trial.match, HitId.parse(hit_id).pair)
+            self._ledger.record(trial.pool, trial.entry, trial.match, HitId.parse(hit_id).pair)
 
     def reported_wrong(self, hit_id: str) -> None:
         self._ledger.forget()
@@ -166,12 +169,18 @@ class Learner:
         self._backlog.close()
 
     def _uncontradicted(self, question: str, candidates: Sequence[Candidate]) -> Candidate | Reason:
-        reasons = []
-        for candidate in candidates[: self._matcher.candidates]:
-            if not (reason := self._matcher.contradiction(question, candidate.entry.question)):
-                return candidate
-            reasons.append(reason)
-        return reasons[0] if reasons else Reason("no_candidate", "no earlier question is near")
+        """Return the nearest entry whose group the question does not plainly conflict with."""
+        groups: dict[int, list[Candidate]] = {}
+        for candidate in candidates:
+            groups.setdefault(candidate.entry.group, []).append(candidate)
+        conflicts = []
+        for members in groups.values():
+            found = [self._matcher.contradiction(question, m.entry.question) for m in members]
+            # A group has one answer, so a wording that slips past the guards doesn't clear it.
+            if not found[0] and 2 * found.count(None) > len(found):
+                return members[0]
+            conflicts += filter(None, found)
+        return conflicts[0]
 
     def _pool(self, request: Request, name: str, strictness: Strictness, entry: Entry) -> str:
         # What the local judge found in short answers says nothing of those that it can't read.
@@ -184,9 +193,9 @@ class Learner:
         hearing = Hearing(lambda one, other: self._ask(question, one, other), fresh)
         same = hearing.same(trial.entry.text, expected=trial.match.risk < 0.5)
         match = trial.match._replace(outcome=Outcome.of(same), fresh_entry=entry_id)
-        self._ledger.record(trial.pool, match)
+        self._ledger.record(trial.pool, trial.entry, match)
         if trial.audit_chance:
-            record_audit(self._store, trial.entry.id, same, trial.audit_chance, self._clock())
+            record_audit(self._store, trial.entry, same, trial.audit_chance, self._clock())
         if entry_id:
             sort_into_group(self._store, hearing, entry_id, near, self._clock())
 

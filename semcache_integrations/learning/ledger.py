@@ -6,14 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from ..entry import Note
+from ..entry import Entry, Note
 from ..forks import after_fork
 from ..stores.base import Store
 from .evidence import Evidence, Match, Outcome
 
-LIFETIME = 7 * 86400.0
-"""Of evidence whose entry outlasts it, in seconds."""
-
+_LIFETIME = 7 * 86400.0
 _POOLS_AT_HAND = 128
 _REREAD_SECONDS = 10.0
 _REREAD_MATCHES = 1000
@@ -42,9 +40,9 @@ class Ledger:
         self._lock = threading.Lock()
         self._copies: OrderedDict[str, _Copy] = OrderedDict()
 
-    def record(self, pool: str, match: Match, pair: str = "") -> None:
+    def record(self, pool: str, entry: Entry, match: Match, pair: str = "") -> None:
         """`pair` names a served hit's two questions, as a report would."""
-        note = Note(_kind(pool), [pair, *match], match.entry, self._clock() + LIFETIME)
+        note = note_on(entry, _kind(pool), [pair, *match], self._clock())
         self._store.add_notes([note], self._memory)
 
     def forget(self) -> None:
@@ -83,6 +81,12 @@ class Ledger:
     def _with_reports(self, notes: Sequence[Note]) -> list[Match]:
         reported = self._store.rejected([note.body[0] for note in notes if note.body[0]])
         return [_match(note, note.body[0] in reported) for note in notes]
+
+
+def note_on(entry: Entry, kind: str, body: object, now: float) -> Note:
+    """Evidence lasts as long as its entry, and a week at most."""
+    week = now + _LIFETIME
+    return Note(kind, body, entry.id, min(entry.expires_at or week, week))
 
 
 def _kind(pool: str) -> str:

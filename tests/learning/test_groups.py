@@ -67,7 +67,7 @@ def test_groups_stay_pure_under_a_judge_that_errs_one_time_in_twenty(store):
     founders = {entry.id: entry.text for entry in entries}
     strays = sum(founders[group] != entry.text for group, entry in zip(found, entries, strict=True))
     assert strays < 18
-    assert len(set(found)) < len(entries) / 2
+    assert len(set(found)) < len(entries) - 150
 
 
 @pytest.mark.parametrize(
