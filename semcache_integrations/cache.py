@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, suppress
 from typing import Any, Self, TypeVar, cast
 
 from . import admission, keys, steps, values
-from .decision import Decision, Hit, Miss
+from .decision import Confirmed, Decision, Hit, Miss
 from .entry import Entry
 from .errors import ConfigurationError, StoreError
 from .lookup import Lookup
@@ -270,12 +270,12 @@ class SemanticCache:
         request: Request,
         *,
         wait: bool = True,
-        confirm: Callable[[Entry], bool] | None = None,
+        confirm: Callable[[Entry], Confirmed | bool] | None = None,
     ) -> Decision:
         """Decide. Follow a miss with `admit` or `abandon`, since others may be waiting on it.
 
         With `wait=False` the caller neither waits for others nor keeps them waiting. `confirm` may
-        turn down an entry that would be served.
+        turn down an entry that would be served, or name its sources anew.
         """
         asker = Asker(Caller.this_thread() if wait else None, confirm)
         return steps.run(self._lookup.steps(request, asker))
@@ -299,7 +299,7 @@ class SemanticCache:
         request: Request,
         *,
         wait: bool = True,
-        confirm: Callable[[Entry], Awaitable[bool] | bool] | None = None,
+        confirm: Callable[[Entry], Awaitable[Confirmed | bool] | Confirmed | bool] | None = None,
     ) -> Decision:
         asker = Asker(Caller.this_task() if wait else None, confirm)
         return await self._workers.run(self._lookup.steps(request, asker), self.abandon)

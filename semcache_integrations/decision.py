@@ -1,5 +1,6 @@
 """What the cache decided about a request, and why."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -54,6 +55,13 @@ class Bypass:
     """Call the model. Nothing will be stored."""
 
     reason: Reason
+
+
+@dataclass(frozen=True, slots=True)
+class Confirmed:
+    """An adapter's yes to an entry, with the ids that its documents go by now."""
+
+    sources: Collection[str]
 
 
 Decision = Hit | Miss | Bypass

@@ -10,7 +10,7 @@ from .policy import RequestClass
 from .reason import Reason
 from .request import Request
 from .scope import Mode
-from .steps import Call, Steps
+from .steps import Steps
 from .stores.base import Reading
 from .telemetry.events import Event
 
@@ -79,8 +79,8 @@ class Lookup:
             return None
         if not claim.terms.is_fresh(entry, now):
             return None if alias else Miss(EXPIRED)
-        if asker.confirm and not (yield Call(asker.confirm, entry)):
-            return None if alias else Miss(meaning.CHANGED)
+        if refusal := (yield from meaning.objection(self._parts, asker, entry)):
+            return None if alias else Miss(refusal)
         similarity, reason = (alias.similarity, ALIAS) if alias else (1.0, SAME)
         return claim.hit(Candidate(entry, similarity), Layer.EXACT, reason, now)
 
@@ -103,7 +103,7 @@ class Lookup:
         if entry and miss and miss.reason is EXPIRED and claim.terms.is_fresh(entry, grace):
             claim.flight = parts.flights.lead(key, asker.caller)
             # The leader goes to the model, and meanwhile the others have the expired answer.
-            if claim.flight or (asker.confirm and not (yield Call(asker.confirm, entry))):
+            if claim.flight or (yield from meaning.objection(parts, asker, entry)):
                 return miss
             return claim.hit(Candidate(entry, 1.0), Layer.EXACT, STALE, parts.clock())
         claim.flight = yield from parts.flights.lead_or_wait(key, asker.caller)

@@ -1,10 +1,11 @@
 """The lookup's second half: embed, nominate, verify, and let the store confirm."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from . import keys
-from .decision import Hit, Layer, Miss
-from .entry import Alias, Candidate, Vector
+from .decision import Confirmed, Hit, Layer, Miss
+from .entry import Alias, Candidate, Entry, Vector
 from .errors import ModelError, StoreError
 from .parts import Asker, Claim, Parts
 from .reason import Reason
@@ -62,6 +63,22 @@ def embed(parts: Parts, claim: Claim) -> Vector | Reason:
     return claim.vector
 
 
+def objection(parts: Parts, asker: Asker, entry: Entry) -> Steps[Reason | None]:
+    """Ask the adapter about an entry that would be served."""
+    if asker.confirm is None:
+        return None
+    reply = yield Call(asker.confirm, entry)
+    if not reply:
+        return CHANGED
+    # A re-ingestion gives the same text new ids, which an invalidation may have named or may yet.
+    new = sorted(set(reply.sources) - set(entry.sources)) if isinstance(reply, Confirmed) else []
+    if new:
+        renamed = replace(entry, sources=(*entry.sources, *new))
+        return None if parts.store.retag(renamed, keys.source_tags(new)) else GONE
+    # The adapter's retrieval may have outlasted an invalidation.
+    return None if parts.store.entries([entry.id], parts.clock()) else GONE
+
+
 def served(parts: Parts, claim: Claim, hit: Hit) -> None:
     if parts.chooser and claim.choice:
         # If this fails the request is a bypass: a hit that isn't on record is outside the budget.
@@ -92,9 +109,9 @@ def _first_accepted(parts: Parts, claim: Claim, asker: Asker) -> Steps[Hit | Mis
     for candidate, reason in _verdicts(parts, claim):
         if candidate is None:
             refusals.append(reason)
-        elif asker.confirm and not (yield Call(asker.confirm, candidate.entry)):
+        elif refusal := (yield from objection(parts, asker, candidate.entry)):
             claim.choice = None
-            return Miss(CHANGED)
+            return Miss(refusal)
         elif not _is_still_there(parts, claim, candidate):
             claim.choice = None
             refusals.append(GONE)

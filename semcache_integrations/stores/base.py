@@ -60,6 +60,13 @@ class Store(Protocol):
         Refuse, with None, if the epoch has changed or one of the tags was stamped after `ticket`.
         """
 
+    def retag(self, entry: Entry, tags: Collection[str]) -> bool:
+        """Give a stored entry more tags, and the `sources` of `entry`. Return whether it stands.
+
+        It is removed if one of the tags was stamped, or may have been, after it was written. Tags
+        that would take it past `TAG_LIMIT` are only checked.
+        """
+
     def alias(self, key: str, entry_id: int, alias: Alias) -> None:
         """Point a key at an entry, unless that is gone. Replaces an earlier alias."""
 
@@ -125,5 +132,7 @@ class Store(Protocol):
 
 
 CULL_LIMIT = 1000
+TAG_LIMIT = 512
+"""`retag` adds none beyond this, since some retrievers make new ids for every query."""
 ALIAS_LIMIT = 256
 """Aliases for one entry. Further paraphrases are verified each time."""

@@ -12,7 +12,10 @@ SLOW = 0.05
 """A failure quicker than this costs a request nothing, so the next one may simply try again."""
 
 _READS = ("read", "entries", "vectors", "changes", "rejected", "notes")
-_WRITES = ("put", "alias", "cull", "lease", "release", "regroup", "add_notes", "add_counts")
+_WRITES = (
+    *("put", "retag", "alias", "cull", "lease", "release"),
+    *("regroup", "add_notes", "add_counts"),
+)
 
 
 class _Circuit:

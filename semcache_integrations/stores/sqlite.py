@@ -11,7 +11,7 @@ from pathlib import Path
 from ..entry import Alias, Entry, Note, Vector
 from ..ticket import Ticket
 from . import codec
-from .base import ALIAS_LIMIT, CULL_LIMIT, Change, Culled, Draft, Reading, Totals
+from .base import ALIAS_LIMIT, CULL_LIMIT, TAG_LIMIT, Change, Culled, Draft, Reading, Totals
 from .database import PATIENT_TIMEOUT, Database
 
 HISTORY = 100_000
@@ -19,6 +19,9 @@ HISTORY = 100_000
 
 # One parameter carries a list of any length.
 _LIST = "(SELECT value FROM json_each(?))"
+_OVERTAKEN = f"""SELECT epoch != coalesce(?1, epoch) OR stamp_floor > ?2
+    OR EXISTS (SELECT 1 FROM stamps WHERE +sequence > ?2 AND tag IN {_LIST}) FROM state"""
+_TAG = "INSERT OR IGNORE INTO tags SELECT value, ? FROM json_each(?)"
 
 
 class SQLiteStore:
@@ -56,13 +59,7 @@ class SQLiteStore:
         blob = None if draft.vector is None else codec.encode_vector(draft.vector)
         keep_until = math.inf if draft.keep_until is None else draft.keep_until
         with self._db.transaction() as db:
-            overtaken = db.execute(
-                f"""SELECT epoch != ?1 OR stamp_floor > ?2
-                    OR EXISTS (SELECT 1 FROM stamps WHERE +sequence > ?2 AND tag IN {_LIST})
-                    FROM state""",
-                (*ticket, tags),
-            ).fetchone()[0]
-            if overtaken:
+            if db.execute(_OVERTAKEN, (*ticket, tags)).fetchone()[0]:
                 return None
             db.execute("DELETE FROM entries WHERE key = ?", (key,))
             db.execute("DELETE FROM aliases WHERE key = ?", (key,))
@@ -71,9 +68,23 @@ class SQLiteStore:
                 "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)",
                 (id, key, draft.space, keep_until, id, body, blob),
             )
-            db.execute("INSERT OR IGNORE INTO tags SELECT value, ? FROM json_each(?)", (id, tags))
+            db.execute(_TAG, (id, tags))
             db.execute("DELETE FROM log WHERE sequence <= ?", (id - HISTORY,))
             return id
+
+    def retag(self, entry: Entry, tags: Collection[str]) -> bool:
+        id, listed = entry.id, _as_list(tags)
+        with self._db.transaction() as db:
+            if not db.execute("SELECT 1 FROM entries WHERE id = ?", (id,)).fetchone():
+                return False
+            if db.execute(_OVERTAKEN, (None, id, listed)).fetchone()[0]:
+                db.execute("DELETE FROM entries WHERE id = ?", (id,))
+                return False
+            held = {tag for (tag,) in db.execute("SELECT tag FROM tags WHERE entry = ?", (id,))}
+            if len(held.union(tags)) <= TAG_LIMIT:
+                db.execute(_TAG, (id, listed))
+                db.execute("UPDATE entries SET body = ? WHERE id = ?", (codec.encode(entry), id))
+            return True
 
     def alias(self, key: str, entry_id: int, alias: Alias) -> None:
         with self._db.transaction() as db:

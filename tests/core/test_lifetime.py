@@ -140,10 +140,13 @@ def test_an_answer_in_the_making_does_not_outlive_its_invalidation(make_cache, t
     assert cache.stats().not_stored == {"invalidated": 1}
 
 
-def test_an_entry_that_goes_during_verification_is_not_served(cache):
+@pytest.mark.parametrize(
+    ("question", "why"), [(QUESTION, "no_candidate"), (REWORDED, "entry_gone")]
+)
+def test_an_entry_that_goes_during_verification_is_not_served(cache, question, why):
     cache.admit(cache.lookup(Request(QUESTION)), Answer("Old.", sources=("faq",)))
-    miss = cache.lookup(Request(REWORDED), confirm=lambda entry: cache.invalidate("faq") == 1)
-    assert miss.reason.name == "entry_gone"
+    miss = cache.lookup(Request(question), confirm=lambda entry: cache.invalidate("faq") == 1)
+    assert miss.reason.name == why
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,13 @@
 
 import random
 import time
+from dataclasses import replace
 
 import numpy as np
 
 from semcache_integrations.digest import digest
 from semcache_integrations.entry import Alias, Entry, Note
-from semcache_integrations.stores.base import ALIAS_LIMIT, CULL_LIMIT, Draft
+from semcache_integrations.stores.base import ALIAS_LIMIT, CULL_LIMIT, TAG_LIMIT, Draft
 
 NOW = 1000.0
 SPACE = digest("space")
@@ -82,6 +83,33 @@ class StoreContract:
         assert store.entries([id], NOW + 10) == []
         assert store.totals(NOW + 10).entries == 0
         assert store.cull([], None, NOW + 10) == (1, 0)
+
+    def test_a_retagged_entry_goes_with_its_old_or_its_new_tags(self, store, reopen):
+        store.invalidate(hashed(["new"]))
+        for tag in ("old", "new"):
+            put(store, "q", ["old"])
+            renamed = replace(find(store, "q"), sources=("old", "new"))
+            assert store.retag(renamed, hashed(["new"]))
+            assert store.retag(renamed, hashed(["new"]))
+            assert find(reopen(), "q") == renamed
+            assert store.invalidate(hashed([tag])) == 1
+            assert store.invalidate(hashed(["old", "new"])) == 0
+            assert not store.retag(renamed, hashed(["other"]))
+            assert find(store, "q") is None
+
+    def test_a_tag_that_was_stamped_since_removes_the_entry(self, store):
+        put(store, "q", ["old"])
+        assert store.invalidate(hashed(["new"])) == 0
+        assert not store.retag(find(store, "q"), hashed(["other", "new"]))
+        assert find(store, "q") is None
+
+    def test_tags_past_the_limit_are_checked_and_not_added(self, store):
+        put(store, "q", [str(number) for number in range(TAG_LIMIT)])
+        entry = find(store, "q")
+        assert store.retag(replace(entry, sources=("new",)), hashed(["new"]))
+        assert find(store, "q") == entry
+        assert store.invalidate(hashed(["new"])) == 0
+        assert not store.retag(entry, hashed(["new"]))
 
     def test_an_alias_leads_to_its_entry_and_goes_with_it(self, store):
         id = put(store, "q")

@@ -63,6 +63,30 @@ function op.put(ticket_epoch, ticket, key, body, space, vector, keep_until)
   return sequence
 end
 
+function op.retag(id, body, limit)
+  local packed, added = call('HGET', RECORDS, 'f' .. id), rest(3)
+  if not packed then
+    return false
+  elseif is_stamped_after(added, tonumber(id)) then
+    drop_entry(id)
+    return false
+  end
+  local filing = cmsgpack.unpack(packed)
+  local tags = filing[3]
+  for _, tag in ipairs(added) do
+    if not is_linked('t' .. tag, id) then
+      tags[#tags + 1] = tag
+    end
+  end
+  if #tags <= tonumber(limit) then
+    call('HSET', RECORDS, 'b' .. id, body, 'f' .. id, cmsgpack.pack(filing)) -- A full server stops here.
+    for _, tag in ipairs(added) do
+      link('t' .. tag, id)
+    end
+  end
+  return true
+end
+
 function op.alias(key, id, alias, limit)
   local earlier = alias_target(key)
   if exists(id) and (earlier == id or length('a' .. id) < tonumber(limit)) then

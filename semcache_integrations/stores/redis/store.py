@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from ...entry import Alias, Entry, Note, Vector
 from ...ticket import Ticket
-from ..base import ALIAS_LIMIT, CULL_LIMIT, Change, Culled, Draft, Reading, Totals
+from ..base import ALIAS_LIMIT, CULL_LIMIT, TAG_LIMIT, Change, Culled, Draft, Reading, Totals
 from ..codec import decode, decode_vector, encode, encode_vector
 from .address import parse_address
 from .server import Argument, Server
@@ -68,6 +68,9 @@ class RedisStore:
             *draft.tags,
         )
         return entry_id
+
+    def retag(self, entry: Entry, tags: Collection[str]) -> bool:
+        return bool(self._run("retag", _id(entry.id), encode(entry), TAG_LIMIT, *tags))
 
     def alias(self, key: str, entry_id: int, alias: Alias) -> None:
         record = json.dumps([float(alias.similarity), alias.proof])
