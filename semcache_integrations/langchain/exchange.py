@@ -8,7 +8,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import Generation
 
 from ..cache import SemanticCache
-from ..decision import Decision, Hit, Miss
+from ..decision import Confirmed, Decision, Hit, Miss
 from ..entry import Entry
 from ..reason import Reason
 from ..request import Answer, Request
@@ -33,6 +33,7 @@ class Exchange:
         self._request = request
         self._reading = reading
         self._order = reading.order if reading else ""
+        self._sources = reading.sources if reading else ()
         self._wait = call is not None and not call.batched
         # Not the call itself: its callbacks hold us, and a cycle would keep a dead flight open.
         self._model = call.model if call else None
@@ -49,11 +50,11 @@ class Exchange:
             return cls(cache, refusal_for(error))
 
     def lookup(self) -> list[Generation] | None:
-        confirm = self._same_order if self._order else None
+        confirm = self._confirm if self._order or self._sources else None
         return self._settle(self._cache.lookup(self._request, wait=self._wait, confirm=confirm))
 
     async def alookup(self) -> list[Generation] | None:
-        confirm = self._same_order if self._order else None
+        confirm = self._confirm if self._order or self._sources else None
         decision = await self._cache.alookup(self._request, wait=self._wait, confirm=confirm)
         return self._settle(decision)
 
@@ -91,8 +92,9 @@ class Exchange:
             identity_of(self._model).call_began(self)
         return None
 
-    def _same_order(self, entry: Entry) -> bool:
-        return entry.payload.get("order", self._order) == self._order  # type: ignore[no-any-return]
+    def _confirm(self, entry: Entry) -> Confirmed | bool:
+        in_order = entry.payload.get("order", self._order) == self._order
+        return Confirmed(self._sources) if in_order else False
 
     def _answer(self, generations: Sequence[Generation]) -> Answer:
         try:

@@ -13,22 +13,20 @@ from typing import Any, NamedTuple
 from langchain_core.language_models import BaseChatModel
 from pydantic import BaseModel
 
-from .call import Model
-from .classes import ANSWERING, class_key, reach
-from .plain import (
+from ..adapting.classes import class_key
+from ..adapting.fields import FieldReader
+from ..adapting.plain import (
     Describe,
-    data_only,
     endpoint_of,
-    is_client,
     name_of,
     outline,
     package_of,
     plain,
-    public_attributes,
     record_fields,
-    token_of,
 )
-from .state import State, shared
+from ..adapting.state import shared
+from .call import Model
+from .plain import data_only
 
 # How a call is made, retried or traced. None of it shapes the answer.
 _NOISE = frozenset({
@@ -41,13 +39,13 @@ _NOISE = frozenset({
 })  # fmt: skip
 
 
-class Identity:
+class Identity(FieldReader):
     """A custom model may declare no parameters, so all its fields count, apart from its state."""
 
     def __init__(self, model: Model) -> None:
-        self._kind: type[Model] = vars(type(model)).get("__uncached__", type(model))
-        self._names = _names_in(self._kind)
-        self._state = State()
+        kind = vars(type(model)).get("__uncached__", type(model))
+        super().__init__(kind)
+        self._names = _names_in(kind)
 
     def describe(self, model: Model, arguments: Mapping[str, Any]) -> str:
         declared = settings(model._identifying_params, outline)
@@ -61,16 +59,6 @@ class Identity:
             with shared.lock, suppress(Exception):
                 self._read(model)
                 self._state.ran_unseen = True
-
-    def call_began(self, call: object) -> None:
-        self._state.calls.add(call)
-
-    def call_ended(self, model: Model, call: object) -> None:
-        if call in self._state.calls:
-            with shared.lock:
-                with suppress(Exception):
-                    self._read(model)
-                self._state.calls.discard(call)
 
     def _read(self, model: Model) -> list[tuple[str, object]]:
         names = self._names
@@ -86,33 +74,13 @@ class Identity:
             self._state.turn()
             return fields
 
-    def _fields(
-        self, owner: object | None, values: Mapping[str, Any], other: Describe
-    ) -> list[tuple[str, object]]:
-        if not values:
-            return []
-        written, mentioned = reach(self._kind, ANSWERING)
-        if owner is not None:
-            kind: type = type(owner)
-            written |= reach(kind, mentioned).written
-        described = (
-            (name, self._state.given(owner, name, v) if name in written else plain(v, other))
-            for name, v in sorted(values.items())
-        )
-        return [(name, value) for name, value in described if value is not None]
-
     def _object(self, value: object) -> object:
         if isinstance(value, Model):
             inner = identity_of(value)
             description = inner.describe(value, {})
             self._state.include(inner._state)
             return [description]
-        if name_of(value) or is_client(value):
-            return outline(value)
-        if (parts := record_fields(value)) is not None:
-            return type(value).__qualname__, self._fields(value, parts, self._object)
-        # An object that we can't read whole equals only itself, and only while it looks the same.
-        return token_of(value), self._fields(value, public_attributes(value), outline)
+        return super()._object(value)
 
     def _client(self, value: object) -> object:
         is_readable = name_of(value) or record_fields(value) is not None

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
-from .plain import plain
+from .plain import as_data
 
 _ROLES = {"user": "human", "assistant": "ai", "developer": "system"}
 # These repeat `tool_calls`, each in its provider's form.
@@ -52,7 +52,7 @@ def _turn(message: BaseMessage, call_numbers: dict[object, int]) -> Turn:
     text = message.content
     if not isinstance(text, str):
         text = _gather(text, role == "ai", rest)
-    return Turn(role, text, [plain(item) for item in rest])
+    return Turn(role, text, [as_data(item) for item in rest])
 
 
 def _gather(blocks: Sequence[Any], from_model: bool, rest: list[object]) -> str:

@@ -15,6 +15,7 @@ from langchain_core.documents import Document
 from langchain_core.prompt_values import PromptValue
 from langchain_core.tracers.context import register_configure_hook
 
+from ..adapting.recent import Recent
 from ..cache import SemanticCache
 from ..errors import ConfigurationError
 from ..ticket import Ticket
@@ -22,7 +23,6 @@ from . import rejections
 from .call import asked_by_coroutine, find_starter
 from .documents import documents_in
 from .identity import identity_of
-from .recent import Recent
 from .structured import OutputFormat, agent_format, declared_format
 from .templates import Variables, fills, variables_of
 

@@ -27,6 +27,7 @@ from langchain_core.runnables import (
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.configurable import RunnableConfigurableFields
 
+from ..adapting.idle import IdleWatch
 from ..cache import SemanticCache
 from ..errors import ConfigurationError
 from ..scope import Mode, Scope, current_mode, current_scope, in_mode, scoped
@@ -35,7 +36,6 @@ from .cache import LangChainCache
 from .call import Call, Model
 from .exchange import Exchange
 from .identity import assign_identity, identity_of
-from .idle import IdleWatch
 from .structured import declared_format
 
 M = TypeVar("M", bound=Runnable[Any, Any])
@@ -135,9 +135,9 @@ class _Stream(BaseCallbackHandler):
                 return
             with closing(IdleWatch(exchange.release)) as watch:
                 for chunk in self._live(self._kind.stream):
-                    watch.with_reader = chunk
+                    watch.readers_turn()
                     yield chunk
-                    watch.with_reader = None
+                    watch.models_turn()
             exchange.admit(self._generations)
 
     async def arun(self) -> AsyncIterator[Any]:
@@ -150,9 +150,9 @@ class _Stream(BaseCallbackHandler):
             )
             with closing(IdleWatch(exchange.release, asyncio.get_running_loop())) as watch:
                 async for chunk in chunks:
-                    watch.with_reader = chunk
+                    watch.readers_turn()
                     yield chunk
-                    watch.with_reader = None
+                    watch.models_turn()
             await exchange.aadmit(self._generations)
 
     def on_chat_model_start(self, *_: Any, **__: Any) -> None:

@@ -18,7 +18,7 @@ from .call import Call, UncacheableError
 from .documents import documents_in
 from .identity import chosen_settings, identity_of, model_name, settings
 from .messages import Turn, turns_of
-from .plain import plain
+from .plain import as_data
 from .reading import Reading, read
 from .runs import current_answering, is_retry, run_of
 
@@ -45,7 +45,7 @@ def request_for(call: Call, cache: SemanticCache) -> tuple[Request, Reading]:
     chosen = chosen_settings(model, call.arguments)
     if isinstance(chosen.get("conversation"), str | dict):
         raise UncacheableError("The provider keeps this conversation, so its history is unseen.")
-    schema = call.output_format and plain(call.output_format.schema)
+    schema = call.output_format and as_data(call.output_format.schema)
     tickets = [t for each in (trace, block) if each and (t := each.tickets.get(cache))]
     context = (
         identity_of(model).describe(model, call.arguments),

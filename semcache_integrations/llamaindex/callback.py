@@ -13,8 +13,9 @@ from llama_index.core.schema import QueryBundle
 from llama_index_instrumentation import get_dispatcher
 
 from . import replies
-from .runs import active_runs, veto
-from .seams import STEPS
+from .identity import known_identity
+from .runs import active_runs, passages_in, veto
+from .seams import SEARCHES, STEPS
 
 _CHUNKS = (events.LLMChatInProgressEvent, events.LLMCompletionInProgressEvent)
 _ENDS = (events.LLMChatEndEvent, events.LLMCompletionEndEvent)
@@ -66,6 +67,19 @@ class SemanticCacheCallback(BaseCallbackHandler):
 class _Spans(NullSpanHandler):
     """Sees what the callback can't: swallowed errors, and parts with another callback manager."""
 
+    def span_enter(
+        self,
+        id_: str,
+        bound_args: BoundArguments,
+        instance: Any = None,
+        parent_id: str | None = None,
+        tags: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        # Also outside a run: an agent or an uncached engine may share the LLM.
+        if identity := known_identity(instance):
+            identity.span_began(instance, id_)
+
     def span_exit(
         self,
         id_: str,
@@ -74,11 +88,18 @@ class _Spans(NullSpanHandler):
         result: Any = None,
         **kwargs: Any,
     ) -> None:
+        if identity := known_identity(instance):
+            identity.span_ended(instance, id_, result)
         for run in active_runs():
             method = id_.rpartition(".")[2].partition("-")[0]
             if isinstance(instance, BaseRetriever) and method in ("retrieve", "aretrieve"):
                 run.tag(result)
-            elif method in STEPS:
+                run.passages |= passages_in(result)
+            elif method in SEARCHES and run.on_search:
+                for value in bound_args.arguments.values():
+                    if isinstance(value, QueryBundle):
+                        run.on_search(instance, value)
+            elif method in STEPS and run.on_step:
                 for value in bound_args.arguments.values():
                     if isinstance(value, str | QueryBundle):
                         run.on_step(instance, value, result)
@@ -91,6 +112,8 @@ class _Spans(NullSpanHandler):
         err: BaseException | None = None,
         **kwargs: Any,
     ) -> None:
+        if identity := known_identity(instance):
+            identity.span_ended(instance, id_)
         veto(err)
 
 

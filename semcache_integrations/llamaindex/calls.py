@@ -1,5 +1,6 @@
 """One call to an attached engine: look up, check the evidence, and else answer and store."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -22,15 +23,16 @@ from llama_index_instrumentation import get_dispatcher
 from pydantic import BaseModel
 
 from ..cache import SemanticCache
-from ..decision import Hit, Miss
+from ..decision import Confirmed, Hit, Miss
 from ..entry import Entry
 from ..reason import Reason
 from ..request import Answer, Request
 from ..scope import current_scope
 from . import replies, responses, seams
 from .callback import install
-from .evidence import Inquiry, Probe, Trail
+from .evidence import Finding, Inquiry, Probe, Trail
 from .namespace import Survey
+from .neighbours import Neighbours
 from .runs import Run, active_runs
 from .streams import Relay
 
@@ -45,7 +47,7 @@ _TOOL_CALL = Reason("structured_output", "the answer travels as a tool call")
 _ON_A_HIT = Reason("built_on_hit", "an engine inside answered from a reworded question's entry")
 _UNSTEADY = Reason(
     "settings_changed",
-    "the engine or its LLM changed while it answered. Keep counters and logs in private attributes",
+    "a setting of the engine or its LLM changed while it answered",
 )
 
 
@@ -93,12 +95,14 @@ class Call:
         self._inquiry = Inquiry(self._probes, bundle, plain)
 
     def serve(self, compute: Callable[[], Any]) -> Any:
-        def confirm(entry: Entry) -> bool:
-            steps, result = self._rebuild(entry, asynchronous=False), None
+        def confirm(entry: Entry) -> Confirmed | bool:
+            steps = self._rebuild(entry, asynchronous=False)
             try:
+                probe, bundle = next(steps)
                 while True:
-                    probe, bundle = steps.send(result)
-                    result = probe.ask(bundle)
+                    with (check := Run(self.engine)).active():
+                        result = probe.ask(bundle)
+                    probe, bundle = steps.send(_finding(probe, check, result))
             except Exception as ending:
                 return _confirmed(ending)
 
@@ -107,10 +111,12 @@ class Call:
             return self._hit(decision)
         if not isinstance(decision, Miss):
             return compute()
+        neighbours = Neighbours(self.question, None)
         try:
-            run, trail = self._start()
+            run, trail = self._start(neighbours)
             with run.active():
                 response = compute()
+            run.passages |= neighbours.passages
             if answer := self._finish(decision, run, trail, response):
                 self._cache.admit(decision, answer)
         except BaseException:
@@ -119,12 +125,14 @@ class Call:
         return response
 
     async def aserve(self, compute: Callable[[], Awaitable[Any]]) -> Any:
-        async def confirm(entry: Entry) -> bool:
-            steps, result = self._rebuild(entry, asynchronous=True), None
+        async def confirm(entry: Entry) -> Confirmed | bool:
+            steps = self._rebuild(entry, asynchronous=True)
             try:
+                probe, bundle = next(steps)
                 while True:
-                    probe, bundle = steps.send(result)
-                    result = await probe.aask(bundle)
+                    with (check := Run(self.engine)).active():
+                        result = await probe.aask(bundle)
+                    probe, bundle = steps.send(_finding(probe, check, result))
             except Exception as ending:
                 return _confirmed(ending)
 
@@ -133,13 +141,18 @@ class Call:
             return self._hit(decision)
         if not isinstance(decision, Miss):
             return await compute()
+        loop = asyncio.get_running_loop()
+        neighbours = Neighbours(self.question, loop)
         try:
-            run, trail = self._start()
+            run, trail = self._start(neighbours)
             with run.active():
                 response = await compute()
-            if answer := self._finish(decision, run, trail, response):
+            await neighbours.finish()
+            run.passages |= neighbours.passages
+            if answer := self._finish(decision, run, trail, response, loop):
                 await self._cache.aadmit(decision, answer)
         except BaseException:
+            neighbours.cancel()
             self._cache.abandon(decision)
             raise
         return response
@@ -183,19 +196,21 @@ class Call:
 
     def _rebuild(
         self, entry: Entry, *, asynchronous: bool
-    ) -> Generator[tuple[Probe, QueryBundle], Any, bool]:
+    ) -> Generator[tuple[Probe, QueryBundle], Finding, Confirmed | bool]:
         """Build the entry's response if its evidence stands, so that a hit can't fail later."""
-        live = yield from self._inquiry.check(entry.question, entry.payload["trail"])
-        if live is not None:
-            self._rebuilt[entry.id] = responses.unpack(
-                entry.text,
-                entry.payload,
-                live,
-                self.attachment.schemas,
-                stream=self._stream,
-                asynchronous=asynchronous,
-            )
-        return live is not None
+        trail, known = entry.payload["trail"], set(entry.payload["known"])
+        live = yield from self._inquiry.check(entry.question, trail, known)
+        if live is None:
+            return False
+        self._rebuilt[entry.id] = responses.unpack(
+            entry.text,
+            entry.payload,
+            [finding.result for finding in live],
+            self.attachment.schemas,
+            stream=self._stream,
+            asynchronous=asynchronous,
+        )
+        return Confirmed({source for finding in live for source in finding.sources})
 
     def _hit(self, hit: Hit) -> Any:
         response = self._rebuilt[hit.entry.id]
@@ -216,23 +231,33 @@ class Call:
             query.on_end(answered)
         return response
 
-    def _start(self) -> tuple[Run, Trail]:
+    def _start(self, neighbours: Neighbours) -> tuple[Run, Trail]:
         # The lookup took its ticket already, so the ticket is older than this run's retrieval.
         install(self._manager)
         trail = Trail(self._probes, self.bundle)
-        return Run(self.engine, trail.record, sources=set(self.attachment.sources)), trail
+        on_search = neighbours.saw if self._checked and self._inquiry.plain else None
+        sources = set(self.attachment.sources)
+        return Run(self.engine, trail.record, on_search, sources=sources), trail
 
-    def _finish(self, miss: Miss, run: Run, trail: Trail, response: Any) -> Answer | None:
+    def _finish(
+        self,
+        miss: Miss,
+        run: Run,
+        trail: Trail,
+        response: Any,
+        loop: asyncio.AbstractEventLoop | None = None,
+    ) -> Answer | None:
         """Return the answer to store, or arrange for that at the end of a stream."""
         try:
             trail.record(self.engine, self.bundle, response)
             answer = self._draft(run, trail, response)
             if isinstance(response, Response | PydanticResponse):
                 return answer(responses.text_of(response))
-            relay = Relay(self._cache, miss, run, answer)
             if isinstance(response, StreamingResponse):
+                relay = Relay(self._cache, miss, run, answer, None)
                 response.response_gen = relay.relay(response.response_gen)
             elif isinstance(response, AsyncStreamingResponse):
+                relay = Relay(self._cache, miss, run, answer, loop)
                 response.response_gen = relay.arelay(response.response_gen)
         except Exception:
             # The app has paid for this response, so it gets it whatever its shape.
@@ -243,6 +268,7 @@ class Call:
         """Note all but the text now: the app may change the response while it streams."""
         run.tag(response.source_nodes)
         payload = {**responses.pack(response, trail.nodes()), "trail": trail.as_json()}
+        payload["known"] = sorted(run.passages)
         if payload["schema"]:
             self.attachment.schemas[payload["schema"]] = type(response.response)
         if trail.lost or (self._checked and not trail.steps):
@@ -276,9 +302,15 @@ def _answer(run: Run, payload: Any, documents: tuple[str, ...], text: str) -> An
     )
 
 
-def _confirmed(ending: Exception) -> bool:
+def _finding(probe: Probe, check: Run, result: Any) -> Finding:
+    check.tag(result if probe.retrieves else ())
+    return Finding(result, check.sources, check.passages)
+
+
+def _confirmed(ending: Exception) -> Confirmed | bool:
     if isinstance(ending, StopIteration):
-        return bool(ending.value)
+        verdict: Confirmed | bool = ending.value
+        return verdict
     # If retrieval is broken, the engine's own run is about to say so to the app.
     logger.debug("An entry could not be checked: %s", type(ending).__name__)
     return False

@@ -7,7 +7,7 @@ step of its run found, and is served only if the caller's own engine finds the s
 from collections.abc import Awaitable, Callable, Generator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from llama_index.core.schema import MetadataMode, NodeWithScore, QueryBundle
@@ -27,6 +27,15 @@ class Probe:
     marks: Callable[[Any], list[str]]
     """Turns a result into text to compare."""
     retrieves: bool = True
+
+
+class Finding(NamedTuple):
+    """What a probe gave just now."""
+
+    result: Any
+    sources: set[str]
+    passages: set[str]
+    """What its retrievers found, before any postprocessor."""
 
 
 @dataclass
@@ -69,31 +78,33 @@ class Inquiry:
     bundle: QueryBundle
     plain: bool
     """Whether the question alone steers retrieval, so that another wording can stand in for it."""
-    _results: dict[tuple[int, str], Any] = field(default_factory=dict)
+    _results: dict[tuple[int, str], Finding] = field(default_factory=dict)
 
     def check(
-        self, question: str, trail: list[Any]
-    ) -> Generator[tuple[Probe, QueryBundle], Any, list[Any] | None]:
-        """Return each step's live result, or None if any differs from what was recorded."""
-        results = []
+        self, question: str, trail: list[Any], known: set[str]
+    ) -> Generator[tuple[Probe, QueryBundle], Finding, list[Finding] | None]:
+        """Return each step's live finding, or None if any differs from what was recorded.
+
+        `known` holds passages that were there when the answer was made.
+        """
+        findings = []
         for index, derived, hashes in trail:
             probe = self.probes[index]
-            found = yield from self._ask(index, QueryBundle(**derived) if derived else self.bundle)
-            now = _hashes(probe, found)
+            own = yield from self._ask(index, QueryBundle(**derived) if derived else self.bundle)
+            found = _as_recorded(probe, own, hashes)
             # Rewordings seldom retrieve the same list. What the cached question retrieves for
-            # this caller is as fresh and as authorised, provided that it has the caller's best.
-            reworded = self.plain and not derived
-            if now != hashes and reworded and now and now[_best(probe, found)] in hashes:
-                found = yield from self._ask(index, QueryBundle(question))
-                now = _hashes(probe, found)
-            if now != hashes:
+            # this caller is as fresh and as authorised.
+            if not found and self.plain and not derived and _is_covered(probe, own, hashes, known):
+                cached = yield from self._ask(index, QueryBundle(question))
+                found = _as_recorded(probe, cached, hashes)
+            if not found:
                 return None
-            results.append(found)
-        return results
+            findings.append(found)
+        return findings
 
     def _ask(
         self, index: int, bundle: QueryBundle
-    ) -> Generator[tuple[Probe, QueryBundle], Any, Any]:
+    ) -> Generator[tuple[Probe, QueryBundle], Finding, Finding]:
         key = index, repr(_words(bundle))
         if key not in self._results:
             # A copy, because retrievers write their embedding into the bundle.
@@ -136,8 +147,28 @@ def _hashes(probe: Probe, found: Any) -> list[str]:
     return [digest(mark) for mark in probe.marks(found)]
 
 
-def _best(probe: Probe, found: Any) -> int:
-    return max(range(len(found)), key=lambda i: found[i].get_score()) if probe.retrieves else 0
+def _as_recorded(probe: Probe, finding: Finding, hashes: list[str]) -> Finding | None:
+    """Return the finding in the recorded order, if it differs at most in how it breaks ties."""
+    found = finding.result
+    now = _hashes(probe, found)
+    if now == hashes:
+        return finding
+    if not probe.retrieves or sorted(now) != sorted(hashes):
+        return None
+    # Stores break ties by node id, which each ingestion draws anew.
+    ordered = [found[i] for i in sorted(range(len(now)), key=lambda i: hashes.index(now[i]))]
+    tied = all(a.score == b.score is not None for a, b in zip(ordered, found, strict=True))
+    return finding._replace(result=ordered) if tied and _hashes(probe, ordered) == hashes else None
+
+
+def _is_covered(probe: Probe, own: Finding, hashes: list[str], known: set[str]) -> bool:
+    """Whether the answer had the rewording's best passage, and none of the others is newer."""
+    now = _hashes(probe, own.result)
+    if not probe.retrieves or not now:
+        return bool(now) and now[0] in hashes
+    best = max(range(len(now)), key=lambda i: own.result[i].get_score())
+    nothing_new = set(now) <= set(hashes) or bool(own.passages and own.passages <= known)
+    return now[best] in hashes and nothing_new
 
 
 def _words(bundle: QueryBundle) -> dict[str, Any]:

@@ -78,7 +78,17 @@ def _subclass(kind: type[Any]) -> type:
     for name, wrap in wrappers.items():
         setattr(subclass, name, wrap(partial(_bound, kind, name)))
     subclass.__semcache_original__ = kind  # type: ignore[attr-defined]
+    subclass.__reduce_ex__ = _reduce  # type: ignore[method-assign, assignment]
     return subclass
+
+
+def _reduce(engine: object, protocol: int) -> tuple[Any, ...]:
+    """Pickle the engine as one of its own class, since the subclass can't be imported."""
+    kind = seams.original(engine)
+    make, arguments, *rest = kind.__reduce_ex__(engine, max(protocol, 2))
+    if arguments[:1] == (type(engine),):
+        return kind.__new__, (kind, *arguments[1:]), *rest
+    return make, arguments, *rest
 
 
 def _bound(kind: type, name: str, engine: object) -> Any:

@@ -37,8 +37,11 @@ from llama_index.core.types import BaseOutputParser, BasePydanticProgram
 from llama_index.core.vector_stores.types import BasePydanticVectorStore, MetadataFilters
 from pydantic import BaseModel
 
+from ..adapting.classes import reach
+from ..adapting.plain import outline, plain
 from ..digest import digest
 from . import seams
+from .identity import identity_of, is_provided, without_transport
 
 # What writes the answer is described in full. What finds its evidence holds the corpus, clients
 # and counters too, so only its settings are.
@@ -55,14 +58,7 @@ _SCALARS = (str, int, float, type(None))
 _NOISE = re.compile(
     r"_?(callback_manager|verbose|use_async|template_vars|rate_limiter|(n_|num_)?calls|call_count)"
 )
-_TRANSPORT = re.compile(
-    r"token|(.*[_-])?((api|access|secret|subscription)[_-]?key(_id)?|secret|password|credentials?"
-    r"|(access|ad|api|auth|hf|session)[_-]token|authorization|cookie|timeout|retries|client"
-    r"|keep_alive)",
-    re.IGNORECASE,
-)
 _PLACE = re.compile(r"(collection|index|table|schema|database|db)_name|namespace|tenant|ur[il]")
-_USERINFO = re.compile(r"(?<=://)[^/@\s]*@")
 _SIDE_PROMPTS = re.compile("refine|chat_content|chat_summary|condense")
 
 
@@ -74,7 +70,7 @@ class Survey:
     either_way: object = None
     """A synthesizer whose answers are the same whether or not they are streamed."""
     unchecked: bool = False
-    """No evidence will be compared, so the app's own text attributes count too."""
+    """No evidence will be compared, so the settings of the app's own classes count too."""
     llms: list[Any] = field(default_factory=list)
     synthesizers: list[Any] = field(default_factory=list)
     prompts: list[Any] = field(default_factory=list)
@@ -141,7 +137,7 @@ class Survey:
         if isinstance(value, BaseEmbedding):
             return {"model": value.model_name}
         if isinstance(value, BasePydanticVectorStore):
-            return _public({k: v for k, v in vars(value).items() if _PLACE.fullmatch(k)})
+            return without_transport({k: v for k, v in vars(value).items() if _PLACE.fullmatch(k)})
         if isinstance(value, BaseLLM):
             return self._llm(value)
         if isinstance(value, _ENGINES + _FINDERS):
@@ -164,7 +160,9 @@ class Survey:
         # A template can print any of them. Elsewhere, all but the names may be a client's state.
         if any(isinstance(outer, BasePromptTemplate) for outer in self._path):
             return fields
-        return _public({name: value for name, value in fields.items() if isinstance(value, str)})
+        return without_transport(
+            {name: value for name, value in fields.items() if isinstance(value, str)}
+        )
 
     def _counts(self, owner: object, name: str, value: Any) -> bool:
         items = value.values() if isinstance(value, dict) else value
@@ -173,7 +171,9 @@ class Survey:
             return True
         if seams.from_library(owner):
             return isinstance(value, _SCALARS)
-        return self.unchecked and isinstance(value, str)
+        if not (self.unchecked and isinstance(value, _SCALARS)):
+            return False
+        return name not in reach(seams.original(owner), seams.ANSWERING).written
 
     def _answering(self) -> bool:
         return not any(
@@ -184,12 +184,15 @@ class Survey:
         if self._answering():
             self.llms.append(llm)
         # First, since some LLMs fill in their fields when asked for it.
-        fields = {"metadata": llm.metadata} | _public(_attributes(llm))
-        for name in seams.WRAPPED_MODELS:
+        fields = {"metadata": llm.metadata}
+        provided = partial(is_provided, type(llm))
+        fields |= without_transport({k: v for k, v in vars(llm).items() if provided(k)})
+        fields["own attributes"] = identity_of(llm).describe(llm)
+        for name in filter(provided, seams.WRAPPED_MODELS):
             if isinstance(inner := getattr(llm, name, None), BaseModel):
-                fields[name] = {type(inner).__name__: _public(vars(inner))}
-            elif isinstance(inner, str):
-                fields[name] = inner
+                fields[name] = {type(inner).__name__: without_transport(vars(inner))}
+            elif isinstance(path := getattr(inner, "name_or_path", inner), str):
+                fields[name] = path
         return fields
 
     def _hooks(self, prompt: Any) -> list[str]:
@@ -202,17 +205,22 @@ class Survey:
         if isinstance(value, partial):
             return [value.func, value.args, value.keywords]
         if isinstance(value, MethodType):
-            return [value.__func__]
+            owner = value.__self__
+            described = seams.from_library(owner) or isinstance(owner, _PARTS)
+            return [value.__func__, None if described else self._held({"self": owner})]
         if isinstance(value, CodeType):
             return [value.co_code.hex(), value.co_consts, value.co_names]
-        if (value.__module__ or "").startswith("llama_index.") and not value.__closure__:
-            return [value.__module__, value.__qualname__]
-        # Every lambda has the same name.
         held = inspect.getclosurevars(value).nonlocals
+        if (value.__module__ or "").startswith("llama_index."):
+            return [value.__module__, value.__qualname__, _scalars(held)]
+        # Every lambda has the same name.
         return [value.__code__, value.__defaults__, self._held(held)]
 
     def _held(self, variables: Mapping[str, Any]) -> Any:
-        return {name: value for name, value in variables.items() if isinstance(value, _SCALARS)}
+        # A prompt's functions are run, so what they return speaks for the objects that they hold.
+        if any(isinstance(outer, BasePromptTemplate) for outer in self._path):
+            return _scalars(variables)
+        return repr(plain(variables, outline))
 
 
 class CorpusSurvey(Survey):
@@ -237,13 +245,17 @@ class CorpusSurvey(Survey):
         return fields
 
     def _plain(self, fields: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in fields.items() if isinstance(value, _SCALARS)}
+        return _scalars(fields)
 
     def _counts(self, owner: object, name: str, value: Any) -> bool:
         return True
 
     def _held(self, variables: Mapping[str, Any]) -> Any:
         return variables
+
+
+def _scalars(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if isinstance(value, _SCALARS)}
 
 
 def _attributes(value: Any) -> dict[str, Any]:
@@ -253,17 +265,6 @@ def _attributes(value: Any) -> dict[str, Any]:
         if isinstance(value, _ENGINES) and not seams.from_library(value):
             fields |= value.__pydantic_private__ or {}
     return fields
-
-
-def _public(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Leave out how a service is reached, so that a new key or timeout keeps the entries."""
-    kept: dict[str, Any] = {}
-    for name, value in fields.items():
-        if name.endswith("headers"):
-            kept[name] = _public(value or {})
-        elif not _TRANSPORT.fullmatch(name):
-            kept[name] = _USERINFO.sub("", value) if isinstance(value, str) else value
-    return kept
 
 
 @lru_cache(maxsize=256)

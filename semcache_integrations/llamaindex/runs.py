@@ -4,13 +4,14 @@ LlamaIndex's handlers are in effect global, so a ContextVar tells whose run an e
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from llama_index.core.schema import NodeWithScore
+from llama_index.core.schema import MetadataMode, NodeWithScore, QueryBundle
 
+from ..digest import digest
 from ..reason import Reason
 
 FAILED = Reason("run_failed", "the LLM, or another step, failed while the answer was made")
@@ -22,10 +23,14 @@ _current: ContextVar["Run | None"] = ContextVar("semcache_llamaindex_run", defau
 @dataclass(eq=False)
 class Run:
     engine: object
-    on_step: Callable[[object, Any, Any], None]
+    on_step: Callable[[object, Any, Any], None] | None = None
     """Told who was asked, the query and the result, for each engine or planner inside."""
+    on_search: Callable[[object, QueryBundle], None] | None = None
+    """Told of each retriever that has searched, and for what."""
     parent: "Run | None" = field(default_factory=_current.get)
     sources: set[str] = field(default_factory=set)
+    passages: set[str] = field(default_factory=set)
+    """What the retrievers found, before any postprocessor."""
     flaws: list[Reason] = field(default_factory=list)
     asked_model: bool = False
     replies: dict[int, Any] = field(default_factory=dict)
@@ -40,13 +45,25 @@ class Run:
             names = (node.node_id, node.ref_doc_id, *map(node.metadata.get, _SOURCE_NAMES))
             self.sources.update(str(name) for name in names if isinstance(name, str | int))
 
-    @contextmanager
-    def active(self) -> Iterator[None]:
-        token = _current.set(self)
-        try:
-            yield
-        finally:
-            _current.reset(token)
+    def active(self) -> AbstractContextManager[None]:
+        return _within(self)
+
+
+def outside_runs() -> AbstractContextManager[None]:
+    return _within(None)
+
+
+@contextmanager
+def _within(run: Run | None) -> Iterator[None]:
+    token = _current.set(run)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def passages_in(nodes: Iterable[NodeWithScore]) -> set[str]:
+    return {digest(scored.node.get_content(MetadataMode.LLM))[:12] for scored in nodes}
 
 
 def active_runs() -> Iterator[Run]:

@@ -23,6 +23,7 @@ from llama_index.core.query_engine import (
     TransformQueryEngine,
 )
 from llama_index.core.response_synthesizers.context_only import ContextOnly
+from llama_index.core.retrievers import VectorIndexRetriever
 from llama_index.core.schema import MetadataMode, QueryBundle
 from llama_index.core.types import PydanticProgramMode
 
@@ -31,6 +32,13 @@ from .evidence import Nodes, Probe, contents
 
 STEPS = frozenset({"query", "aquery", "_select", "_aselect", "generate", "agenerate", "_run"})
 """The spans in which an engine, a selector, a question generator or a transform is asked."""
+ANSWERING = STEPS | {
+    *("_query", "_aquery", "custom_query", "acustom_query"),
+    *("retrieve", "aretrieve", "_retrieve", "_aretrieve"),
+    *("_postprocess_nodes", "_apostprocess_nodes"),
+}
+"""Where the app's own parts of an engine do their work, and so write their counters and logs."""
+SEARCHES = ("_retrieve", "_aretrieve")
 CHAT_METHODS = ("chat", "stream_chat", "achat", "astream_chat")
 GET_NODES, AGET_NODES, GET_SYNTHESIZER = "_get_nodes", "_aget_nodes", "_get_response_synthesizer"
 STREAMING = "_streaming"
@@ -85,6 +93,15 @@ def llm_of(synthesizer: Any) -> Any:
 
 def docstore_of(retriever: object) -> Any:
     return getattr(retriever, "_docstore", None)
+
+
+def search(retriever: VectorIndexRetriever, bundle: QueryBundle) -> Nodes:
+    """Search the store, below callbacks and whatever a subclass adds."""
+    return VectorIndexRetriever._retrieve(retriever, bundle)
+
+
+async def asearch(retriever: VectorIndexRetriever, bundle: QueryBundle) -> Nodes:
+    return await VectorIndexRetriever._aretrieve(retriever, bundle)
 
 
 def schema_of(synthesizer: Any) -> Any:

@@ -12,6 +12,12 @@ from tests.provider_server import Reply
 pytestmark = pytest.mark.usefixtures("alone")
 
 
+@pytest.fixture(autouse=True)
+def log_level(caplog):
+    """The demo quietens our logger, and later tests read it. `caplog` puts the level back."""
+    caplog.set_level("NOTSET", "semcache_integrations")
+
+
 def test_the_demo_shows_each_decision_with_its_reason_and_time(server, tmp_path, capsys):
     questions = tmp_path / "questions.txt"
     questions.write_text(f"{QUESTION}\r\n\r\n{REWORDED}\r\nWhere is my order?", "utf-8-sig")

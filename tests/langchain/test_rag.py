@@ -69,6 +69,17 @@ async def test_an_async_streamed_chain_hits_and_is_tagged(shelf, cache, alone):
     assert cache.invalidate(sources="links") == 1
 
 
+@pytest.mark.parametrize("hit_first", [True, False])
+def test_new_ids_invalidate_after_a_reingestion(shelf, model, cache, hit_first):
+    chain = rag(shelf, model)
+    first = chain.invoke(QUESTION)
+    shelf.documents = [RESET.model_copy(update={"id": "reset-2"}), LINKS]
+    if hit_first:
+        assert chain.invoke(QUESTION) == first
+    assert cache.invalidate(sources="reset-2") == hit_first
+    assert chain.invoke(QUESTION) != first
+
+
 def test_an_answer_that_cites_by_position_needs_the_same_order(shelf):
     chain = rag(shelf, Chat(script=["Open Settings [1].", "Open Settings [2]."]))
     assert chain.invoke(QUESTION) == chain.invoke(REWORDED)

@@ -4,14 +4,18 @@ import sys
 from contextvars import ContextVar
 
 import pytest
-from llama_index.core import StorageContext, VectorStoreIndex
+from llama_index.core import MockEmbedding, StorageContext, VectorStoreIndex
 from llama_index.core.indices.query.query_transform import HyDEQueryTransform
 from llama_index.core.postprocessor import MetadataReplacementPostProcessor
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
-from llama_index.core.query_engine import CitationQueryEngine, TransformQueryEngine
-from llama_index.core.retrievers import VectorIndexRetriever
-from llama_index.core.schema import ImageNode, NodeWithScore, QueryBundle
-from llama_index.core.vector_stores import MetadataFilter, MetadataFilters
+from llama_index.core.query_engine import (
+    CitationQueryEngine,
+    RetrieverQueryEngine,
+    TransformQueryEngine,
+)
+from llama_index.core.retrievers import BaseRetriever, VectorIndexRetriever
+from llama_index.core.schema import ImageNode, NodeWithScore, QueryBundle, TextNode
+from llama_index.core.vector_stores import MetadataFilter, MetadataFilters, SimpleVectorStore
 from llama_index.vector_stores.qdrant import QdrantVectorStore
 from qdrant_client import QdrantClient
 
@@ -80,6 +84,46 @@ def test_an_identical_reingestion_hits_with_the_new_nodes(ingest, llm, cache):
     assert set(hit.metadata) == {"semcache", *(node.node_id for node in live)}
 
 
+@pytest.mark.parametrize("question", [QUESTION, REWORDING])
+@pytest.mark.parametrize("hit_first", [True, False])
+def test_new_node_ids_invalidate_after_a_reingestion(llm, cache, question, hit_first):
+    attach(make_engine(make_index(), llm), cache).query(QUESTION)
+    engine = attach(make_engine(make_index(), llm), cache)
+    if hit_first:
+        assert mark(engine.query(question))
+    node = engine.retrieve(QueryBundle(QUESTION))[0]
+    assert cache.invalidate(sources=[node.node_id]) == hit_first
+    assert str(engine.query(question)) == "Answer 2."
+    assert mark(engine.query(question))
+
+
+def test_ties_that_a_reingestion_breaks_otherwise_still_hit(llm, cache):
+    def answer():
+        index = VectorStoreIndex.from_documents(
+            [document(name) for name in TEXTS], embed_model=MockEmbedding(4)
+        )
+        response = attach(make_engine(index, llm, top_k=4), cache).query(QUESTION)
+        return str(response), *texts(response)
+
+    assert len({answer() for _ in range(4)}) == 1
+
+
+@pytest.mark.parametrize("scores", [(None, None), (0.9, 0.8)])
+def test_another_ranking_of_the_same_passages_misses(llm, cache, scores):
+    passages = ["Call us.", "Write to us."]
+
+    class Listed(BaseRetriever):
+        def _retrieve(self, query_bundle):
+            pairs = zip(passages, scores, strict=True)
+            return [NodeWithScore(node=TextNode(text=text), score=score) for text, score in pairs]
+
+    engine = attach(RetrieverQueryEngine.from_args(Listed(), llm), cache)
+    engine.query(QUESTION)
+    assert mark(engine.query(QUESTION))
+    passages.reverse()
+    assert not mark(engine.query(QUESTION))
+
+
 def test_tenants_with_filters_keep_their_own_entries(ingest, llm, cache):
     index = ingest([document(name, TEXTS["password"], tenant=name) for name in "ab"])
 
@@ -105,6 +149,28 @@ async def test_a_rewording_that_retrieves_otherwise_gets_the_answers_own_sources
     _, hit = await ask(engine, REWORDING)
     assert mark(hit)["layer"] == "semantic"
     assert texts(hit) == texts(first) == ["I reset my password", "how do"]
+
+
+async def test_a_new_runner_up_for_the_rewording_alone_is_not_passed_over(llm, cache, ask):
+    index = make_index([document("password", "I reset my password"), document("do", "how do")])
+    engine = attach(make_engine(index, llm), cache)
+    _, first = await ask(engine, QUESTION)
+    index.insert(document("can", "how can"))
+    _, reworded = await ask(engine, REWORDING)
+    assert not mark(reworded)
+    assert texts(reworded) == ["I reset my password", "how can"]
+    assert (await ask(engine, QUESTION))[0] == str(first)
+
+
+async def test_a_store_that_refuses_the_wider_search_fails_no_call(engine, cache, ask, monkeypatch):
+    query = SimpleVectorStore.query
+
+    def limited(store, asked, **options):
+        assert asked.similarity_top_k == 2
+        return query(store, asked, **options)
+
+    monkeypatch.setattr(SimpleVectorStore, "query", limited)
+    assert [(await ask(engine, QUESTION))[0] for _ in range(2)] == ["Answer 1."] * 2
 
 
 def test_a_document_that_is_best_for_the_rewording_alone_is_not_passed_over(llm, cache):

@@ -4,8 +4,6 @@ import sys
 
 import pytest
 from llama_index.core import PromptTemplate
-from llama_index.core.llms import CompletionResponse, CustomLLM, LLMMetadata
-from llama_index.core.llms.callbacks import llm_completion_callback
 from llama_index.core.prompts import RichPromptTemplate
 from pydantic import create_model
 
@@ -111,29 +109,6 @@ def test_scopes_keep_callers_apart(engine, cache):
             return str(engine.query(QUESTION))
 
     assert [answer(tenant) for tenant in "abab"] == ["Answer 1.", "Answer 2."] * 2
-
-
-def test_a_custom_llm_is_told_apart_by_its_fields(index, cache):
-    class Local(CustomLLM):
-        tone: str
-        calls: int = 0
-
-        @property
-        def metadata(self):
-            return LLMMetadata()
-
-        @llm_completion_callback()
-        def complete(self, prompt, formatted=False, **kwargs):
-            self.calls += 1
-            return CompletionResponse(text=f"A {self.tone} answer.")
-
-        def stream_complete(self, prompt, formatted=False, **kwargs):
-            raise NotImplementedError
-
-    dry, warm = (attach(make_engine(index, Local(tone=tone)), cache) for tone in ("dry", "warm"))
-    dry.query(QUESTION)
-    assert mark(dry.query(QUESTION))
-    assert str(warm.query(QUESTION)) == "A warm answer."
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from semcache_integrations.llamaindex import attach, streams
+from semcache_integrations.adapting import idle
+from semcache_integrations.llamaindex import attach
 from tests import provider_server
 from tests.llamaindex.corpus import QUESTION, REWORDING, make_engine, mark, texts
 
@@ -61,7 +62,7 @@ def test_a_stream_that_the_provider_breaks_off_is_not_stored(engine, cache, monk
 
 @pytest.mark.parametrize("how", ["closed", "dropped", "dropped unread", "kept"])
 def test_an_abandoned_stream_frees_the_others(engine, cache, monkeypatch, how):
-    monkeypatch.setattr(streams, "IDLE_SECONDS", 0.1 if how == "kept" else 600)
+    monkeypatch.setattr(idle, "IDLE_SECONDS", 0.1 if how == "kept" else 600)
     response = engine.query(QUESTION)
     if how != "dropped unread":
         next(response.response_gen)

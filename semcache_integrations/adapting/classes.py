@@ -8,9 +8,17 @@ from itertools import pairwise
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from .plain import SCALARS, name_of, package_of, plain, token_of
+from ..digest import digest
+from .plain import SCALARS, name_of, plain, token_of
 
-ANSWERING = frozenset({"_generate", "_agenerate", "_call", "_acall", "_stream", "_astream"})
+ANSWERING = frozenset({
+    "_generate", "_agenerate", "_call", "_acall", "_stream", "_astream",
+    "complete", "acomplete", "stream_complete", "astream_complete",
+    "chat", "achat", "stream_chat", "astream_chat",
+    "predict", "apredict", "structured_predict", "astructured_predict",
+})  # fmt: skip
+"""Where a model of either framework answers."""
+_FRAMEWORKS = ("langchain_core.", "llama_index.core.", "pydantic.")
 _MUTATORS = frozenset({
     "append", "appendleft", "extend", "insert", "add", "update", "setdefault",
     "pop", "popleft", "remove", "discard", "clear",
@@ -60,33 +68,63 @@ def class_key(kind: type) -> object:
         return name
     written = reach(kind, ANSWERING).written
 
-    def captured(name: str, value: object) -> object:
-        if value is kind:
+    def captured(name: str, value: object, within: tuple[object, ...]) -> object:
+        if any(value is outer for outer in within):
             return None
+        # A decorator's wrapper holds the method that it wraps.
+        if isinstance(value, FunctionType) and not name_of(value):
+            return made_from(value, (*within, value))
         # Any other object may come to differ from one that equals it now.
         if type(value) in SCALARS or name in written:
             return plain(value, _itself)
         return _itself(value)
 
-    members: list[object] = []
-    for name, member in vars(kind).items():
-        if function := _function(member):
-            values = {**_closure(function), **(function.__kwdefaults__ or {})}
-            values |= {str(i): value for i, value in enumerate(function.__defaults__ or ())}
-            where = function.__code__.co_qualname, function.__code__.co_firstlineno
-            if name not in _OF_EVERY_CLASS:
-                members.append((name, where, [captured(*item) for item in values.items()]))
-        elif not name.startswith("__") and name not in _OF_EVERY_CLASS:
-            members.append((name, captured(name, member)))
-    return kind.__module__, kind.__qualname__, members, [*map(class_key, kind.__bases__)]
+    def made_from(function: FunctionType, within: tuple[object, ...]) -> object:
+        values = {**_closure(function), **(function.__kwdefaults__ or {})}
+        values |= {str(i): value for i, value in enumerate(function.__defaults__ or ())}
+        # Two lambdas can share a line.
+        code = [
+            (c.co_qualname, c.co_firstlineno, c.co_code, c.co_names, _constants(c))
+            for c in _codes(function.__code__)
+        ]
+        return code, [captured(name, value, within) for name, value in values.items()]
+
+    members = [
+        (name, made_from(f, (kind,)) if (f := _function(item)) else captured(name, item, (kind,)))
+        for name, item in vars(kind).items()
+        if name not in _OF_EVERY_CLASS and (_function(item) or not name.startswith("__"))
+    ]
+    bases = [*map(class_key, kind.__bases__)]
+    return kind.__module__, kind.__qualname__, digest(repr(members)), bases
+
+
+def class_settings(kind: type) -> dict[str, object]:
+    """Return the class attributes that are plain values, but for those that its answers write."""
+    written = reach(kind, ANSWERING).written
+    return {
+        name: value
+        for base in reversed(kind.__mro__)
+        if not _is_framework(base)
+        for name, value in list(vars(base).items())
+        if type(value) in SCALARS and not name.startswith("__") and name not in written
+    }
+
+
+def _constants(code: CodeType) -> object:
+    return plain([c for c in code.co_consts if not isinstance(c, CodeType)], repr)
 
 
 def _itself(value: object) -> str:
     return name_of(value) or token_of(value)
 
 
+def is_double(kind: type) -> bool:
+    """A framework's stand-ins for tests keep state as an app's own models do."""
+    return "fake" in kind.__module__ or "mock" in kind.__module__
+
+
 def _is_framework(kind: type) -> bool:
-    return package_of(kind) in ("langchain_core", "pydantic") and "fake" not in kind.__module__
+    return kind.__module__.startswith(_FRAMEWORKS) and not is_double(kind)
 
 
 def _function(member: object) -> FunctionType | None:
