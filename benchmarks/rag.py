@@ -5,6 +5,7 @@
 Two tenants hold their own copies of each paragraph in one store, kept apart by retriever filters.
 The model answers with the labels of the passages that it was given, so each answer says what it
 rests on. Staleness is judged by a search of our own, which knows nothing of the caches.
+It prints the table of docs/freshness.md.
 """
 
 import argparse
@@ -44,6 +45,8 @@ TENANTS = ("north", "south")
 TOP_K = 5
 CHANGED = 12
 """Documents of each tenant that a round edits, deletes or adds."""
+HEADINGS = {"TtlOnly": "TTL only"}
+TARGETS = ("0", "0", "95%", "90% in LlamaIndex", "", "")
 LABEL = re.compile(r"\[(\w+ \w+ \w+)\]")
 
 matcher = Matcher()
@@ -258,14 +261,14 @@ class Trial:
                 hits.append(self._ask(tenant, item[(number + turn) % 2])[0])
         self.cache.close()
         return {
-            "requests": self.counts["requests"],
-            "stale answers": self.counts["stale"],
-            "cross-tenant answers": self.counts["cross-tenant"],
-            "hits after identical re-ingestion": share(kept),
-            "accepted rewordings served": share([hit for fits, hit in served if fits]),
-            "hits while documents change": share(hits),
-            "hits lacking a rewording's new runner-up": self.counts["runner-up"],
-            "CPU ms that a miss adds, median": f"{statistics.median(added_seconds) * 1000:.1f}",
+            f"Stale answers, of {self.counts['requests']:,} requests": self.counts["stale"],
+            "Cross-tenant answers": self.counts["cross-tenant"],
+            "Entries that hit after re-ingestion": share(kept),
+            f"Rewordings served, of the {len(accepted)} that the matcher accepts": share(
+                [hit for fits, hit in served if fits]
+            ),
+            "Hits in the three rounds of changes": share(hits),
+            "Time that a miss adds, median CPU ms": f"{statistics.median(added_seconds) * 1e3:.1f}",
         }
 
     def _ask(self, tenant, question):
@@ -285,12 +288,11 @@ class Trial:
         own, best = self._search(tenant, question), self._search(tenant, made_for)
         if any(not label.startswith(tenant) for label in used):
             yield "cross-tenant"
+        # With just these passages, the answer rests on what the model would be given now.
         if used == set(own):
             return
-        if used - {p.label for p in self.corpus.values()} or {*best, own[0]} - known:
+        if used - {p.label for p in self.corpus.values()} or {*best, *own} - known:
             yield "stale"
-        elif set(own) - known:
-            yield "runner-up"
 
     def _search(self, tenant, question):
         vector = embed(question)
@@ -318,7 +320,7 @@ class Trial:
 
 
 def share(hits):
-    return f"{sum(hits) / max(len(hits), 1):.1%} of {len(hits)}"
+    return f"{sum(hits) / max(len(hits), 1):.1%}"
 
 
 def load(path):
@@ -343,12 +345,14 @@ def main():
     paragraphs, items = load(arguments.path)
     strictness = matcher.resolve(None)
     accepted = {i for i in items if matcher.explain(i.rewording, i.question, strictness).accepted}
-    print(f"The matcher accepts {len(accepted)} of {len(items)} model-labelled rewordings.")
     names = [arguments.only] if arguments.only else list(systems)
     results = [Trial(systems[name], paragraphs, items).run(accepted) for name in names]
-    print(f"{'':42}" + "".join(f"{name:>16}" for name in names))
-    for measure in results[0]:
-        print(f"{measure:42}" + "".join(f"{result[measure]:>16}" for result in results))
+    rows = [["", *(HEADINGS.get(name, name) for name in names), "target"]]
+    rows.append(["---"] * len(rows[0]))
+    for measure, target in zip(results[0], TARGETS, strict=True):
+        rows.append([measure, *(str(result[measure]) for result in results), target])
+    for row in rows:
+        print("|", " | ".join(row), "|")
 
 
 if __name__ == "__main__":
