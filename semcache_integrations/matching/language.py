@@ -19,12 +19,12 @@ def is_english(question: str) -> bool:
     """Jargon and typos are in no dictionary, so a word of English grammar lowers the bar."""
     if _OTHER_SCRIPT.search(question):
         return False
-    words = re.findall(r"[^\W\d_]{2,}", spelling.respell(question))
+    words = re.findall(r"[^\W\d_]{2,}", question)
     # A capital marks a name, which belongs to no language, unless every word has one.
     plain = [word for word in words if word.islower()] or words
     if words and (len(words) < 4 or spelling.lemma(words[0].lower())) and words[0] not in plain:
         plain.append(words[0])
-    known = sum(
-        1 for word in map(str.lower, plain) if spelling.lemma(word) or spelling.is_proper(word)
-    )
-    return known >= len(plain) * (0.4 if _ENGLISH_ALONE.search(question) else 0.7)
+    unknown = [w for w in map(str.lower, plain) if not (spelling.lemma(w) or spelling.is_proper(w))]
+    if len(unknown) == 1 < len(plain) and spelling.respell(unknown[0]) != unknown[0]:
+        return True
+    return len(unknown) <= len(plain) * (0.6 if _ENGLISH_ALONE.search(question) else 0.3)

@@ -45,7 +45,9 @@ def _asks(reading: Reading) -> set[str]:
 def _kinds_in(text: str) -> set[str]:
     """Empty for a statement or a command."""
     kinds = list(_KINDS)
-    return {kinds[(found.lastindex or 1) - 1] for found in _ASKING.finditer(text)}
+    asked = {kinds[(found.lastindex or 1) - 1] for found in _ASKING.finditer(text)}
+    # With no other question in sight, "which" is the question, wherever it stands.
+    return asked or ({"what"} if " which " in text and text.endswith("?") else set())
 
 
 def question_type(d: Difference) -> str | None:

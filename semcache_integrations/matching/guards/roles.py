@@ -25,7 +25,11 @@ def roles(d: Difference) -> str | None:
     for links, changes in ((a - b, lost), (b - a, gained)):
         for place, concept in links:
             changes[concept].add(place)
-    for x, y in combinations(sorted(lost.keys() & gained.keys()), 2):
+    moved = lost.keys() & gained.keys()
+    # "I" is the subject wherever it stands. Only "me" puts the asker in another part.
+    if not any(word.lemma in ("me", "us") for word in (*d.a.words, *d.b.words)):
+        moved.discard("i")
+    for x, y in combinations(sorted(moved), 2):
         if {x, y} <= d.a.listed:
             continue
         if lost[x] & gained[y] and lost[y] & gained[x]:

@@ -41,7 +41,8 @@ class CrossVerifier:
         if isinstance(model, str):
             from sentence_transformers import CrossEncoder
 
-            model = CrossEncoder(model)
+            # Half precision, in which some are published, is slow on a CPU.
+            model = CrossEncoder(model, model_kwargs={"dtype": "float32"})
         self._model = model
         self._lock = threading.Lock()
         labels = {label.lower(): index for index, label in model.config.id2label.items()}
