@@ -202,7 +202,7 @@ def main() -> None:
             switches[title] = len(datasets.replay_order(sets[names[0]]))
         panels[title] = {}
         for name in options.variants:
-            if title in switches and name not in ("equality", "undrained"):
+            if title in switches and name != "equality":
                 continue
             runs = [learning(stream, VARIANTS[name], seed) for seed, stream in enumerate(streams)]
             row(title, name, runs)

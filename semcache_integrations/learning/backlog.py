@@ -27,7 +27,7 @@ _open: "WeakSet[Backlog]" = WeakSet()
 
 
 class Backlog:
-    """Jobs run in order, one at a time unless one hangs. A thread lives only while there is work."""
+    """Jobs run in order, one at a time unless one hangs. No thread waits idle."""
 
     def __init__(self, on_error: Callable[[BaseException], None]) -> None:
         self._on_error = on_error

@@ -28,15 +28,18 @@ def wilson(rate: Floats, trials: Floats, z: float | Floats) -> Floats:
 def allowed_risk(evidence: Evidence, oldest_neighbour: int) -> float:
     """Return the loosest cut on risk whose wrong-hit rate is shown to be in budget, or 0.
 
-    A trial says nothing about a region that had no entries yet, so only those since the oldest
-    neighbour count. A new topic therefore starts as cautiously as a new cache.
+    It must be shown twice. Once by all the evidence, so that a fresh start is no second chance.
+    And once by the trials since the last drift and since the oldest neighbour was stored, because
+    earlier ones say nothing of this region: a new topic starts as cautiously as a new cache.
     """
-    rows, dates = evidence.rows, evidence.rows["fresh_entry"]
+    rows, dates, recency = evidence.rows, evidence.rows["fresh_entry"], evidence.recency()
     earlier = np.flatnonzero((dates > 0) & (dates < oldest_neighbour))
-    start = max(len(rows) - evidence.since_drift, earlier[-1] + 1 if len(earlier) else 0)
+    recent = max(len(rows) - evidence.since_drift, earlier[-1] + 1 if len(earlier) else 0)
     cuts = np.minimum(_CUTS * evidence.max_error, evidence.ceiling)
-    bounds, trials = _upper_bounds(rows[start:], evidence.recency()[start:], cuts)
-    shown = (bounds <= evidence.max_error) & (trials * evidence.max_error >= _LEAST_TRIALS)
+    shown = np.ones(len(cuts), bool)
+    for start in {0, recent}:
+        bounds, trials = _upper_bounds(rows[start:], recency[start:], cuts)
+        shown &= (bounds <= evidence.max_error) & (trials * evidence.max_error >= _LEAST_TRIALS)
     return float(cuts[shown].max(initial=0.0))
 
 
@@ -63,7 +66,7 @@ def _upper_bounds(rows: np.ndarray, recency: Floats, cuts: Floats) -> tuple[Floa
     stands_for = traffic / np.maximum(judged, 1e-9)
 
     def share(per_band: Floats) -> Floats:
-        return np.cumsum(per_band)[:-1] / np.maximum(np.cumsum(traffic)[:-1], 1e-9)
+        return np.asarray(np.cumsum(per_band) / np.maximum(np.cumsum(traffic), 1e-9))[:-1]
 
     spread = np.cumsum(stands_for**2 * squares[Outcome.RIGHT :].sum(axis=0))[:-1]
     trials = np.cumsum(traffic * (judged > 0))[:-1] ** 2 / np.maximum(spread, 1e-9)

@@ -173,7 +173,7 @@ class Learner:
         groups: dict[int, list[Candidate]] = {}
         for candidate in candidates:
             groups.setdefault(candidate.entry.group, []).append(candidate)
-        conflicts = []
+        conflicts: list[Reason] = []
         for members in groups.values():
             found = [self._matcher.contradiction(question, m.entry.question) for m in members]
             # A group has one answer, so a wording that slips past the guards doesn't clear it.
