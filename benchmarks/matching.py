@@ -18,7 +18,7 @@ from semcache_integrations import SemanticCache
 from semcache_integrations.matching.models import choose_embedder
 
 PAIRS = Path(__file__).parent / "pairs"
-THRESHOLDS = (0.92, 0.95)
+THRESHOLDS = (0.9, 0.92, 0.95)
 
 
 def labelled_pairs(name):

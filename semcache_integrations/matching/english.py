@@ -19,7 +19,9 @@ def _classes(text: str) -> dict[str, str]:
 DETERMINERS = _words("a an the this that these those any some my our your his her their its 's")
 NEGATIONS = _words("not no never none nothing nobody neither nor without unable non")
 PERSONS = _classes("i me we us myself, you yourself")
-OWNERS = _classes("i we my our, you your, they their, he his, she her")
+OWNERS = _classes(
+    "i we my our, you your, they their he his she her someone somebody anyone anybody"
+)
 PARTICLES = _words("in on up out off down")
 MODALS = _classes("can could may might able possible allowed permitted, must need required, should")
 TENSES = _classes("past was were did had, future will shall, present is are am do does")
@@ -42,7 +44,7 @@ GRAMMAR = (
         could may might must shall should will would it they them there here what which who whom
         whose when where why how whether if but so then because since also too just while though
         although however he him his she her itself himself herself myself up out something anything
-        someone anyone somewhere anywhere"""
+        someone somebody anyone anybody somewhere anywhere"""
     )
 )
 
@@ -73,6 +75,9 @@ DECISIVE = NAMED_TIMES | _words(
     each half double twice weekend weekday morning afternoon evening night till max
     more_than less_than at_least at_most"""
 )
+
+# Each asks about another side of one topic: what it is, what causes it, how to fix it.
+ASPECTS = _words("cause fix prevent avoid symptom treat risk benefit example alternative history")
 
 # Two words in one set are opposed, unless synonyms.txt has them on one line.
 ALTERNATIVES = _sets(

@@ -56,7 +56,8 @@ _ANYWHERE = (
     rf"{_ORDER}count (?:the|how|all|every|each|its|words|letters|characters)\b",
     r"\b(?:proof-?read|tl;?dr|sentiment of|(?:summary|translation) of (?:this|the following))",
     r"\b(?:fix|correct|check|improve)\w* (?:\w+ ){0,3}(?:grammar|spelling|punctuation|typos)",
-    r"\b(?:grammar|spell(?:ing)?) ?(?:check|correct)",
+    r"\b(?:grammar|spell(?:ing)?) ?(?:check|correct)|\brepeat (?:after me|back)\b",
+    r"\bis (?:this|it|the following)(?: \w+)? (?:grammatical|correct english|spel)",
     r"\b(?:übersetz|zusammenfass|korrigier|tradu[ciz]|résume[rz]|перевед)|翻译|总结|翻訳|要約",
 )
 _TASK_IN_QUESTION = _any_of(
@@ -95,4 +96,9 @@ def literal(question: str, instructions: str) -> Reason | None:
 
 @lru_cache(maxsize=32)
 def _sets_task(instructions: str) -> bool:
+    # The words around the question in a template are read as part of it.
+    before, slot, after = instructions.partition("{question}")
+    around = before[-80:].rpartition("\n")[2] + "it" + after[:80].partition("\n")[0]
+    if slot and _TASK_IN_QUESTION.search(around.strip()):
+        return True
     return bool(_TASK_IN_INSTRUCTIONS.search(" ".join(instructions.replace("\n", ". ").split())))

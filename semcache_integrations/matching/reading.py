@@ -80,7 +80,7 @@ def read(question: str) -> Reading:
     # Up to two, a number's word has other uses: "a new one", "a 30 second wait".
     tokens = list(_TOKEN.finditer(alpha2digit(text, "en", threshold=3)))
     # Capitals mark names only where the writer uses them sparingly.
-    cased = any(token[0].islower() and len(token[0]) > 1 for token in tokens)
+    cased = len(tokens) < 3 or any(token[0].islower() and len(token[0]) > 1 for token in tokens)
     words: list[Word] = []
     for token in tokens:
         if number := token["number"]:

@@ -62,6 +62,9 @@ def test_an_ordinary_question_matches_by_meaning(question):
         "Be brief.\nSummarize: {question}",
         "{context} {question} Rewrite it for a child.",
         "Correct the following text.",
+        "Is this grammatical? {question}",
+        "Repeat after me: {question}",
+        "Be brief.\nWhat rhymes with {question}?",
         "Your job is to count the words.",
     ],
 )

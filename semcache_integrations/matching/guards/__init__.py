@@ -9,7 +9,7 @@ from ...reason import Reason
 from ..difference import Difference
 from ..reading import Kind
 from .foreign import codes, one_detail, replaced_word
-from .grammar import logic, modality, negation, person, question_type, tense
+from .grammar import aspect, logic, modality, negation, person, question_type, tense
 from .literals import formula, letter_case, names, numbers, quoted_text, symbols
 from .order import word_order
 from .roles import prepositions, roles
@@ -26,6 +26,7 @@ ENGLISH: tuple[Guard, ...] = (
     conditions,
     quoted_text,
     question_type,
+    aspect,
     formula,
     letter_case,
     degree,

@@ -9,6 +9,8 @@ from .findings import instead
 # Scripts without spaces are compared character by character.
 _UNIT = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+")
 _LONG_WORD = re.compile(r"[^\W\d\u0e00-\u0eff\u3040-\u9fff]{5,}")
+_IDEOGRAPH = re.compile(r"[\u4e00-\u9fff]")
+_CHINESE_GRAMMAR = "的了吗呢我你是该怎么如何样才能可以要请"
 _NAME = re.compile(r"[A-Z]{2,}|(?<=[\u3040-\u9fff]) ?[A-Za-z]+|[A-Za-z]+(?= ?[\u3040-\u9fff])|\d+")
 
 
@@ -18,16 +20,19 @@ def codes(d: Difference) -> str | None:
 
 
 def replaced_word(d: Difference) -> str | None:
-    """Words count as shared when their first letters are, which allows for most inflections."""
     a, b = (
-        [
-            word
-            for word in _LONG_WORD.findall(one.text.lower())
-            if word[:4] not in other.text.lower()
-        ]
-        for one, other in ((d.a, d.b), (d.b, d.a))
+        _unshared(d.a.text.lower(), d.b.text.lower()),
+        _unshared(d.b.text.lower(), d.a.text.lower()),
     )
     return instead(a[0], b[0]) if a and b else None
+
+
+def _unshared(text: str, other: str) -> list[str]:
+    # A word's first letters are enough, which allows for most inflections.
+    words = [word for word in _LONG_WORD.findall(text) if word[:4] not in other]
+    # Most Chinese words have two characters.
+    characters = [c for c in _IDEOGRAPH.findall(text) if c not in other + _CHINESE_GRAMMAR]
+    return words + (["".join(characters)] if len(characters) > 1 else [])
 
 
 def one_detail(d: Difference) -> str | None:

@@ -1,13 +1,14 @@
 """Guards on the small words: what is asked, of whom, about when, and whether it is denied."""
 
 import re
+from collections import defaultdict
 from functools import lru_cache
 from itertools import pairwise
 
 from .. import english
 from ..difference import Difference
 from ..reading import CONTENT, PAUSE, Kind, Reading
-from .findings import instead
+from .findings import instead, unshared
 
 _START = r"(?:^|(?<=[,.?!] ))"
 _KINDS = {
@@ -28,6 +29,9 @@ _KINDS = {
 }
 _ASKING = re.compile(rf"\b(?:{'|'.join(f'({p})' for p in _KINDS.values())})\b", re.I)
 _PUZZLEMENT = re.compile(r"\bnot (?:know|understand|sure|figure out) (?:why|how|what)\b", re.I)
+_NAMED_SUBJECT = [[verb, article] for verb in ("can", "must", "may") for article in ("my", "the")]
+_WHAT_IT_IS = re.compile(r"what (?:is|are) ", re.I)
+_WHAT_IT_DOES = re.compile(r"what do(?:es)? (?!i |we |you ).* do\b", re.I)
 _ANY = re.compile(r"\b(?:are there|any)\b", re.I)
 # "What" can open nearly any kind: what is the price, what is the cause, what is the place.
 _LIKE_KINDS = [
@@ -122,28 +126,51 @@ def logic(d: Difference) -> str | None:
     return None
 
 
+def aspect(d: Difference) -> str | None:
+    """What an error means, what causes it and how to fix it are three questions."""
+    for one, other in ((d.a, d.b), (d.b, d.a)):
+        bare = not (d.only_a or d.only_b or other.of(Kind.FRAMING))
+        if bare and _WHAT_IT_DOES.match(one.text) and _WHAT_IT_IS.match(other.text):
+            return "one asks what it is, and the other what it does"
+    asks_why = "why" in _asks(d.a) | _asks(d.b) and not any(map(_asks_meaning, (d.a, d.b)))
+    return unshared(
+        d, lambda w: w.lemma in english.ASPECTS and not (w.lemma == "cause" and asks_why)
+    )
+
+
+def _asks_meaning(reading: Reading) -> bool:
+    return any(word.lemma in ("mean", "meaning") for word in reading.words)
+
+
 def person(d: Difference) -> str | None:
-    """My name and your name; if I cancel and if you cancel."""
+    """My name and your name; can I see them, and can they see me."""
     he, she = ({"he", "him", "his"}, {"she", "her"})
     for one, other in ((d.a, d.b), (d.b, d.a)):
         ours, theirs = ({word.lemma for word in r.words} for r in (one, other))
         if ours & he and not theirs & he and theirs & she:
             return instead("he", "she")
     a, b = _owners(d.a), _owners(d.b)
-    for concept, owner in a.items():
-        if b.get(concept, owner) != owner:
+    for concept in a.keys() & b.keys():
+        if not a[concept] & b[concept] and "i" in a[concept] | b[concept]:
             return "they are about different people"
     return None
 
 
-def _owners(reading: Reading) -> dict[str, str]:
-    # In "how do you boil an egg", "you" is anyone.
+def _owners(reading: Reading) -> dict[str, set[str]]:
+    """Who does each verb, and who has each noun."""
     kinds = _asks(reading)
+    # In "how do you boil an egg", "you" is anyone.
     anyone = "how" in kinds or ("whether" in kinds and "if" not in reading.text.lower().split())
-    return {
-        word.concept: english.OWNERS[before.lemma]
-        for before, word in pairwise(reading.words)
-        if word.kind in CONTENT
-        and before.lemma in english.OWNERS
-        and not (anyone and before.lemma in ("you", "your"))
-    }
+    words = [word for word in reading.words if word.lemma not in ("else", "'s")]
+    owners = defaultdict(set)
+    for at, (before, word) in enumerate(pairwise(words)):
+        owner = english.OWNERS.get(before.lemma)
+        opening = [each.lemma for each in words[max(at - 2, 0) : at]]
+        # Can my landlord enter
+        if before.kind is Kind.WORD and opening in _NAMED_SUBJECT and word.text == word.lemma:
+            owner = "they"
+        if owner == "you" and (anyone or word.kind is Kind.FRAMING):
+            continue
+        if owner and word.kind in (*CONTENT, Kind.FRAMING):
+            owners[word.concept].add(owner)
+    return owners
