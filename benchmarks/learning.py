@@ -54,6 +54,13 @@ VARIANTS = {
     "worded": Variant(worded=True),
 }
 
+TRAFFIC = {
+    "banking": ["Banking77"],
+    "advising": ["Advising"],
+    "banking-advising": ["Banking77", "Advising"],
+    "advising-banking": ["Advising", "Banking77"],
+}
+
 
 class Run(NamedTuple):
     outcomes: np.ndarray
@@ -173,6 +180,7 @@ def main() -> None:
     parser.add_argument("banking77")
     parser.add_argument("advising")
     parser.add_argument("--shuffles", type=int, default=5)
+    parser.add_argument("--traffic", nargs="*", choices=TRAFFIC, default=list(TRAFFIC))
     parser.add_argument("--variants", nargs="*", choices=VARIANTS, default=list(VARIANTS))
     parser.add_argument("--plot", help="a PNG of the first shuffle, with the baselines")
     options = parser.parse_args()
@@ -187,12 +195,7 @@ def main() -> None:
     switches: dict[str, int] = {}
     print("| traffic | variant | right % | wrong % | audits % | judge calls per request |")
     print("|---|---|---|---|---|---|")
-    for names in (
-        ["Banking77"],
-        ["Advising"],
-        ["Banking77", "Advising"],
-        ["Advising", "Banking77"],
-    ):
+    for names in (TRAFFIC[name] for name in options.traffic):
         title = ", then ".join(names)
         streams = [
             [question for name in names for question in datasets.replay_order(sets[name], seed)]

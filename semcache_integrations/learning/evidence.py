@@ -50,6 +50,7 @@ _ROW = np.dtype(
     ]
 )
 CEILING = 3
+"""The most risk that one match may carry, as a multiple of `max_error`."""
 _REFIT_EVERY = 25
 _DRIFT_ODDS = 4.0
 _DRIFT_ALARM = 6.0
