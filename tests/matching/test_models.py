@@ -155,6 +155,7 @@ print(Matcher().embed("Is it open?")[0])
     printed = {worker.communicate()[0].strip() for worker in workers}
     assert printed == {str(Matcher().embed("Is it open?")[0])}
     assert len([path for path in tmp_path.iterdir() if path.is_dir()]) == 1
+    assert len({file.stat().st_mode for file in tmp_path.glob("*/*")}) == 1
 
 
 def test_a_start_needs_no_torch_or_network_and_survives_a_fork():

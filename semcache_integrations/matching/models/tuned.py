@@ -124,6 +124,8 @@ def exported(name: str) -> Path:
         write = write_embedder if name == DEFAULT_EMBEDDER else write_verifier
         write(source, draft / "model.onnx")
         shutil.copyfile(source / "tokenizer.json", draft / "tokenizer.json")
+        # onnx keeps the weights private, but an image is often built and run by different users.
+        shutil.copymode(draft / "model.onnx", draft / "weights")
         for path in draft.iterdir():
             with path.open("r+b") as written:
                 os.fsync(written.fileno())
