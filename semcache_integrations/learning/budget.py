@@ -5,21 +5,20 @@ import numpy as np
 from .evidence import CEILING, Evidence, Outcome
 from .risk import Floats
 
-AUDIT_SHARE = 0.04
+AUDIT_SHARE = 0.05
 MAX_UNCHECKED = 100
 """After this many hits with no word from the judge, each would-be hit is an audit."""
 
 _CUTS = np.array([0.25, 0.5, 1, 1.5, 2, CEILING])
 """The cuts on risk to choose from, as multiples of `max_error`."""
-_CONFIDENT, _LIKELY = 1.036, 0.524
-"""One-sided 85% and 70%."""
-_Z = np.where(_CUTS <= 1, _LIKELY, _CONFIDENT)
-"""Where each match is in budget by its own estimate, the trials only have to bear that out."""
-_LEAST_TRIALS = 1.6
-"""Over `max_error`. With fewer, a rate at the budget shows no error more than 1 time in 5."""
+_Z = 0.674
+"""One-sided 75%."""
+_LEAST_TRIALS = 1.6 * np.maximum(_CUTS, 1)
+"""Over `max_error`. With fewer than 1.6, a rate at the budget shows no error 1 time in 5. A cut that
+admits matches which are over the budget by their own estimate needs more, in proportion."""
 
 
-def wilson(rate: Floats, trials: Floats, z: float | Floats) -> Floats:
+def wilson(rate: Floats, trials: Floats, z: float) -> Floats:
     """The upper end of the Wilson interval, or the lower for a negative `z`."""
     spread = z * np.sqrt(trials * rate * (1 - rate) + z * z / 4)
     return np.asarray((trials * rate + z * z / 2 + spread) / (trials + z * z))
@@ -37,8 +36,8 @@ def allowed_risk(evidence: Evidence, oldest_neighbour: int) -> float:
     recent = max(len(rows) - evidence.since_drift, earlier[-1] + 1 if len(earlier) else 0)
     cuts = np.minimum(_CUTS * evidence.max_error, evidence.ceiling)
     shown = np.ones(len(cuts), bool)
-    for start, z in ((0, _Z), (recent, _LIKELY)):
-        bounds, trials = _upper_bounds(rows[start:], recency[start:], cuts, z)
+    for start in {0, recent}:
+        bounds, trials = _upper_bounds(rows[start:], recency[start:], cuts)
         shown &= (bounds <= evidence.max_error) & (trials * evidence.max_error >= _LEAST_TRIALS)
     return float(cuts[shown].max(initial=0.0))
 
@@ -50,9 +49,7 @@ def audit_share(evidence: Evidence) -> float:
     return float(AUDIT_SHARE ** (1 - evidence.suspicion))
 
 
-def _upper_bounds(
-    rows: np.ndarray, recency: Floats, cuts: Floats, z: float | Floats
-) -> tuple[Floats, Floats]:
+def _upper_bounds(rows: np.ndarray, recency: Floats, cuts: Floats) -> tuple[Floats, Floats]:
     """Bound the wrong-hit rate of serving all matches under each cut, and count its trials."""
     bands = len(cuts) + 1
     band = np.where(rows["servable"], np.searchsorted(cuts, rows["risk"]), len(cuts))
@@ -77,8 +74,8 @@ def _upper_bounds(
 
     # Leaving out "unknown" would hide every error from a judge that seldom says "different".
     # Either count them all as wrong, or scale up by how often it speaks on matches that are risky.
-    worst = wilson(np.minimum(wrong + unknown, 1), trials, z)
+    worst = wilson(np.minimum(wrong + unknown, 1), trials, _Z)
     caught, passed = counts[Outcome.WRONG, -1], counts[Outcome.UNKNOWN, -1]
-    speaks = wilson(caught / max(caught + passed, 1e-9), caught + passed, -_CONFIDENT)
-    scaled = wilson(np.minimum(wrong, 1), trials, z) / np.maximum(speaks, 1e-9)
+    speaks = wilson(caught / max(caught + passed, 1e-9), caught + passed, -_Z)
+    scaled = wilson(np.minimum(wrong, 1), trials, _Z) / np.maximum(speaks, 1e-9)
     return np.minimum(worst, scaled) + share(counts[Outcome.REPORTED]), trials

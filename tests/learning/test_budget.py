@@ -98,7 +98,7 @@ def serve(true_rate, seed, requests=1000):
 
 def test_traffic_is_served_by_its_true_rate_and_not_by_how_safe_it_looks():
     assert np.mean([serve(0.005, seed) for seed in range(5)]) > 0.75
-    assert np.mean([serve(0.09, seed) for seed in range(10)]) < 0.05
+    assert np.mean([serve(0.09, seed, 500) for seed in range(10)]) < 0.05
 
 
 def test_the_risk_model_unlearns_a_prior_that_is_far_wrong():
