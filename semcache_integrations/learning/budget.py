@@ -14,8 +14,8 @@ _CUTS = np.array([0.25, 0.5, 1, 1.5, 2, CEILING])
 _Z = 0.674
 """One-sided 75%."""
 _LEAST_TRIALS = 1.6 * np.maximum(_CUTS, 1)
-"""Over `max_error`. With fewer than 1.6, a rate at the budget shows no error 1 time in 5. A cut that
-admits matches which are over the budget by their own estimate needs more, in proportion."""
+"""Over `max_error`. At 1.6, a rate at the budget shows no error only 1 time in 5. A cut that admits
+matches which are over the budget by their own estimate needs more, in proportion."""
 
 
 def wilson(rate: Floats, trials: Floats, z: float) -> Floats:
