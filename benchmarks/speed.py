@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import warnings
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -27,7 +28,7 @@ from tests.provider_server import ProviderServer
 
 ENTRIES = 10_000
 BLOCK = 25
-"""The caches take turns in blocks: often enough to share any noise, yet each with warm CPU caches."""
+"""The caches take turns in blocks, so that they share any noise, yet each runs warm."""
 
 OUR_START = """
 import sys
@@ -96,9 +97,16 @@ def start_times():
     def run(program):
         subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
 
-    runs = [[timed(run, program)[0] for program in (OUR_START, THEIR_START)] for _ in range(5)]
+    runs = [[timed(run, program)[0] for program in (OUR_START, THEIR_START)] for _ in range(3)]
     mine, theirs = zip(*runs, strict=True)
-    row("start", 5, spread(mine), "sentence-transformers", spread(theirs), ratio(mine, theirs))
+    row(
+        "start",
+        len(runs),
+        spread(mine),
+        "sentence-transformers",
+        spread(theirs),
+        ratio(mine, theirs),
+    )
 
 
 def replay(folder, questions):
@@ -118,9 +126,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("train", "test", "unrelated"):
         parser.add_argument(name)
-    parser.add_argument("--no-replay", action="store_true")
+    parser.add_argument("--replay", nargs="*", default=["idle", "busy"], help="when to run it")
     args = parser.parse_args()
     logging.getLogger("semcache_integrations").setLevel(logging.ERROR)
+    warnings.simplefilter("ignore", PendingDeprecationWarning)
     root = Path(tempfile.mkdtemp())
     # Registered first, so that it runs after GPTCache has saved its index at exit.
     atexit.register(shutil.rmtree, root)
@@ -144,7 +153,7 @@ def main():
             hit = ("semantic", "semantic")
             compare("semantic hit", ours.ask, "GPTCache", gptcache.ask, near[half::2], hit)
             start_times()
-            if not args.no_replay:
+            if state in args.replay:
                 (root / state).mkdir()
                 replay(root / state, traffic)
 

@@ -6,8 +6,10 @@ import pytest
 
 from tests.core.asking import QUESTION, never
 
+DUMPS = sorted(Path(__file__).parent.glob("format-*.sql"))
 
-@pytest.mark.parametrize("dump", Path(__file__).parent.glob("format-*.sql"), ids=lambda p: p.stem)
+
+@pytest.mark.parametrize("dump", DUMPS, ids=lambda p: p.stem)
 def test_a_store_from_an_earlier_release_opens_whole(make_cache, tmp_path, clock, dump):
     with closing(sqlite3.connect(tmp_path / "a.db")) as db:
         db.executescript(dump.read_text())
