@@ -11,6 +11,7 @@ import numpy as np
 
 from ..errors import ConfigurationError
 from ..matching import Matcher
+from ..telemetry.events import LOCAL_JUDGE
 
 
 class Ruling(NamedTuple):
@@ -61,7 +62,7 @@ class LocalJudge:
         self._matcher = matcher
 
     def __call__(self, question: str, cached: str, fresh: str) -> Ruling:
-        return Ruling(self._same(cached.strip(), fresh.strip()))
+        return Ruling(self._same(cached.strip(), fresh.strip()), LOCAL_JUDGE)
 
     def _same(self, cached: str, fresh: str) -> bool | None:
         if cached == fresh:

@@ -17,6 +17,9 @@ Kind = Literal[
     "graded",
 ]
 
+LOCAL_JUDGE = "local"
+"""The `model` of a "judged" event that cost time, but no call to a provider."""
+
 
 class Event(NamedTuple):
     """Each request gives exactly one "hit", "miss" or "bypass"."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from .events import Event
+from .events import LOCAL_JUDGE, Event
 
 BINS = 50
 """Of similarity, between 0 and 1."""
@@ -70,6 +70,8 @@ def tally(counts: defaultdict[str, float], event: Event) -> None:
             at = max(0, min(int(event.similarity * BINS), BINS - 1))
             # A hit that shadow mode withheld is what the histogram of hits is there to show.
             counts[f"similarity_{'hit' if event.layer else 'miss'}:{at}"] += 1
+    if kind == "judged" and event.model != LOCAL_JUDGE:
+        counts["judge_model_calls"] += 1
     if kind in ("hit", "judged"):
         sign = 1 if kind == "hit" else -1
         counts["input_tokens"] += sign * event.input_tokens
@@ -111,7 +113,7 @@ def summarise(
         lookup_seconds=lookup_seconds,
         mean_lookup_seconds=lookup_seconds / max(requests, 1),
         model_calls=total("miss", "bypass"),
-        model_calls_saved=total("hit") - total("judged"),
+        model_calls_saved=total("hit") - total("judge_model_calls"),
         input_tokens_saved=total("input_tokens"),
         output_tokens_saved=total("output_tokens"),
         seconds_saved=counts.get("seconds", 0.0),

@@ -64,6 +64,14 @@ def test_shadow_mode_calls_the_model_and_records_both_answers(make_cache):
     assert (stats.shadow_agreed, stats.shadow_disagreed) == (1, 1)
 
 
+def test_the_local_judge_is_not_counted_as_a_model_call(make_cache):
+    cache = make_cache(shadow=True)
+    for _ in range(2):
+        cache.get_or_compute(QUESTION, lambda: "The same.")
+    cache.drain()
+    assert (cache.stats().judge_calls, cache.stats().model_calls_saved) == (1, 0)
+
+
 @pytest.mark.parametrize(
     "end",
     [
