@@ -50,7 +50,7 @@ def calibrate(
     scored = []
     for pair in with_progress(labelled, "pairs", progress):
         found = comparer.compare(pair.a, pair.b)
-        objection = found.objection and found.objection.name
+        objection = found.objection.name if found.objection else None
         scored.append(ScoredPair(*pair, found.similarity, found.entailment, objection))
     matcher = comparer.matcher
     in_use = replace(
@@ -108,8 +108,9 @@ def choose(
         different_pairs=sum(not pair.same for pair in scored),
         in_use=grid[here],
         chosen=chosen,
-        strictness=chosen
-        and replace(in_use, similarity=chosen.similarity, entailment=chosen.entailment),
+        strictness=replace(in_use, similarity=chosen.similarity, entailment=chosen.entailment)
+        if chosen
+        else None,
         more_pairs_needed=needed and needed - len(scored),
         curve=_frontier(ranked),
         worst_false_hits=tuple(false_hits[:_WORST_SHOWN]),

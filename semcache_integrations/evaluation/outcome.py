@@ -64,7 +64,8 @@ class Replay:
         return share(sum(hits.wrong for hits in both), sum(hits.labelled for hits in both))
 
     def as_dict(self) -> dict[str, Any]:
-        found = asdict(self) | {"hit_rate": self.hit_rate, "wrong_rate": self.wrong_rate}
+        found = asdict(self)
+        found.update(hit_rate=self.hit_rate, wrong_rate=self.wrong_rate)
         for name, hits in ("exact", self.exact), ("semantic", self.semantic):
             found[name] |= {"rate": hits.count / self.requests, "wrong_rate": hits.wrong_rate}
         return found

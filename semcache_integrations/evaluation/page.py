@@ -82,7 +82,8 @@ def marked(a: str, b: str) -> tuple[list[Span], list[Span]]:
     """Split two questions into the stretches that they share and those that differ."""
     texts = _shown(a), _shown(b)
     words = [list(_WORD.finditer(text)) for text in texts]
-    matcher = SequenceMatcher(None, *([word[0] for word in each] for each in words))
+    first, second = ([word[0] for word in each] for each in words)
+    matcher = SequenceMatcher(None, first, second)
     changes = [change for change in matcher.get_opcodes() if change[0] != "equal"]
     return (
         _spans(texts[0], words[0], [change[1:3] for change in changes]),
