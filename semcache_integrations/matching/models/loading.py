@@ -43,7 +43,7 @@ class Model(Generic[T]):
                 self._loaded = self._load()
             except Exception as error:
                 self._failure = (
-                    f"Could not load {self.identity}: {error} "
+                    f"Could not load {self.identity}: {str(error).rstrip('.')}. "
                     "Check the name or folder, the network and the free disk space."
                 )
                 self._retry_at = time.monotonic() + RETRY_SECONDS
