@@ -3,13 +3,14 @@
 python -m benchmarks.scale banking77/train.csv banking77/test.csv xquad.en.json
 
 The first 10,000 vectors are real questions'. The rest are blends of three of them, which crowds
-the same topics far more than real traffic would. Linux only; it needs 3 GB of temporary disk.
+the same topics far more than real traffic would. Linux only; it needs 6 GB of temporary disk.
 """
 
 import argparse
 import gc
 import logging
 import multiprocessing
+import os
 import random
 import re
 import tempfile
@@ -23,7 +24,7 @@ import numpy as np
 
 from benchmarks import datasets
 from benchmarks.peers import ANSWER
-from benchmarks.timing import header, one_core_busy, ratio, row, spread, timed
+from benchmarks.timing import header, in_turns, one_core_busy, ratio, row, spread, timed
 from semcache_integrations import Answer, Entry, Miss, Request, SemanticCache, keys
 from semcache_integrations.digest import digest
 from semcache_integrations.matching import Matcher
@@ -101,12 +102,15 @@ def measure(folder, far, probes, nearest):
 
     base, many = opened(folder / "base.db")[0], opened(folder / "many.db")[0]
     rng = random.Random(0)
+    asks = [
+        lambda question: miss(base, question, 0),
+        lambda question: miss(large, question, 0),
+        lambda question: miss(many, question, rng.randrange(NAMESPACES)),
+    ]
     for half, (state, busy) in enumerate({"idle": nullcontext, "busy": one_core_busy}.items()):
         with busy():
-            rounds = [
-                (miss(base, q, 0), miss(large, q, 0), miss(many, q, rng.randrange(NAMESPACES)))
-                for q in far[half::2]
-            ]
+            results = in_turns(asks, far[half::2])
+        rounds = [[result for _, result in each] for each in zip(*results, strict=True)]
         times = np.array([each for each in rounds if all(each)])
         header(state, "lookup, median / p99 ms", "ratio", "with its write", "ratio")
         for n, name in enumerate(["10,000 entries", "large", "100,000 namespaces"]):
@@ -148,6 +152,7 @@ def main():
         print(
             f"{args.entries:,} entries: {(folder / 'large.db').stat().st_size / 1e6:.0f} MB on disk"
         )
+        os.sync()
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             process.submit(measure, folder, far, probes, nearest).result()
 

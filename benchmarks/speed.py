@@ -21,14 +21,12 @@ from langchain_openai import ChatOpenAI
 
 from benchmarks import datasets
 from benchmarks.peers import ANSWER, MODEL, GPTCache, Mneme, Ours, encoder
-from benchmarks.timing import header, one_core_busy, ratio, row, spread, timed
+from benchmarks.timing import header, in_turns, one_core_busy, ratio, row, spread, timed
 from semcache_integrations.langchain import LangChainCache
 from semcache_integrations.scope import scoped
 from tests.provider_server import ProviderServer
 
 ENTRIES = 10_000
-BLOCK = 25
-"""The caches take turns in blocks, so that they share any noise, yet each runs warm."""
 
 OUR_START = """
 import sys
@@ -44,15 +42,6 @@ THEIR_START = f"""
 from sentence_transformers import SentenceTransformer
 SentenceTransformer("{MODEL}", local_files_only=True).encode("How do I reset my password?")
 """
-
-
-def in_turns(asks, questions):
-    """Return, for each function, the seconds and the outcome of each question."""
-    results = [[] for _ in asks]
-    for start in range(0, len(questions), BLOCK):
-        for ask, own in zip(asks, results, strict=True):
-            own += [timed(ask, question) for question in questions[start : start + BLOCK]]
-    return results
 
 
 def compare(name, ours, peer_name, peer, questions, outcomes=None):

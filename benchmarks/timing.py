@@ -7,12 +7,24 @@ from contextlib import contextmanager
 
 import numpy as np
 
+BLOCK = 25
+"""The caches take turns in blocks, so that they share any noise, yet each runs warm."""
+
 
 def timed(function, *args):
     """Return the seconds that a call took, and its result."""
     started = time.perf_counter()
     result = function(*args)
     return time.perf_counter() - started, result
+
+
+def in_turns(asks, questions):
+    """Return, for each function, the seconds and the outcome of each question."""
+    results = [[] for _ in asks]
+    for start in range(0, len(questions), BLOCK):
+        for ask, own in zip(asks, results, strict=True):
+            own += [timed(ask, question) for question in questions[start : start + BLOCK]]
+    return results
 
 
 def spread(seconds):
