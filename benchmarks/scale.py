@@ -16,8 +16,8 @@ import re
 import tempfile
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
+from multiprocessing.managers import BaseManager
 from pathlib import Path
 
 import numpy as np
@@ -67,62 +67,95 @@ def megabytes(name):
     return int(re.search(rf"{name}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
 
 
-def opened(path):
-    """Return the cache with its index loaded, the first lookup's seconds, and the load's."""
-    cache = SemanticCache(path, max_entries=None)
-    started = time.perf_counter()
-    first, _ = timed(cache.lookup, request("What is a tardigrade?"))
-    for thread in threading.enumerate():
-        if thread.name == "semcache-index":
-            thread.join()
-    return cache, first, time.perf_counter() - started
+class Worker:
+    """One store in a process of its own, which shares no memory or memo with the others."""
+
+    def __init__(self, path, namespaces):
+        logging.getLogger("semcache_integrations").setLevel(logging.ERROR)
+        self.namespaces, self.chance = namespaces, random.Random(0)
+        self.cache = SemanticCache(path, max_entries=None)
+        self.cache.warm_up()
+        gc.collect()
+        self.models = megabytes("VmRSS")
+
+    def load(self):
+        started = time.perf_counter()
+        first, _ = timed(self.cache.lookup, request("What is a tardigrade?"))
+        for thread in threading.enumerate():
+            if thread.name == "semcache-index":
+                thread.join()
+        return f"first lookup {first:.2f} s; index loaded in {time.perf_counter() - started:.1f} s"
+
+    def nominate(self, probes):
+        search, at = self.cache._parts.indexes.search, self.cache.ticket()
+        return [search(space_of(self.cache), probe, 5, FLOOR - 0.1, at) for probe in probes]
+
+    def miss(self, question):
+        """Return the seconds of the lookup, and with the write. None if it found a candidate."""
+        asked = request(question, self.chance.randrange(self.namespaces))
+        lookup, decision = timed(self.cache.lookup, asked)
+        if not isinstance(decision, Miss) or decision.reason.name != "no_candidate":
+            return None
+        return lookup, lookup + timed(self.cache.admit, decision, Answer(ANSWER))[0]
+
+    def footprint(self):
+        resident = len(self.cache._parts.indexes._spaces)
+        return (
+            f"{resident} indexes; peak {megabytes('VmHWM') - self.models:.0f} MB above the models"
+        )
 
 
-def miss(cache, question, namespace):
-    """Return the seconds of the lookup, and with the write. None if it found a candidate."""
-    lookup, decision = timed(cache.lookup, request(question, namespace))
-    if not isinstance(decision, Miss) or decision.reason.name != "no_candidate":
-        return None
-    return lookup, lookup + timed(cache.admit, decision, Answer(ANSWER))[0]
+class Workers(BaseManager):
+    pass
 
 
-def measure(folder, far, probes, nearest):
-    """In a process of its own, so that its memory is the cache's alone."""
-    logging.getLogger("semcache_integrations").setLevel(logging.ERROR)
-    SemanticCache().warm_up()
-    gc.collect()
-    models = megabytes("VmRSS")
-    large, first, load = opened(folder / "large.db")
-    print(f"first lookup {first * 1000:.0f} ms; whole index loaded in {load:.1f} s")
+Workers.register("Worker", Worker)
 
-    search, at = large._parts.indexes.search, large.ticket()
-    found = [search(space_of(large), probe, 5, FLOOR - 0.1, at) for probe in probes]
-    recalled = [id in ids for ids, right in zip(found, nearest, strict=True) for id in right]
-    print(f"candidate recall {np.mean(recalled):.4f} of {len(recalled)}")
 
-    base, many = opened(folder / "base.db")[0], opened(folder / "many.db")[0]
-    rng = random.Random(0)
-    asks = [
-        lambda question: miss(base, question, 0),
-        lambda question: miss(large, question, 0),
-        lambda question: miss(many, question, rng.randrange(NAMESPACES)),
-    ]
-    for half, (state, busy) in enumerate({"idle": nullcontext, "busy": one_core_busy}.items()):
-        with busy():
-            results = in_turns(asks, far[half::2])
-        rounds = [[result for _, result in each] for each in zip(*results, strict=True)]
-        times = np.array([each for each in rounds if all(each)])
-        header(state, "lookup, median / p99 ms", "ratio", "with its write", "ratio")
-        for n, name in enumerate(["10,000 entries", "large", "100,000 namespaces"]):
-            cells = [
-                (spread(times[:, n, k]), ratio(times[:, n, k], times[:, 0, k])) for k in (0, 1)
-            ]
-            row(name, *cells[0], *cells[1])
+def set_cached(path, cached):
+    """Put a file into the system's page cache, or take it out."""
+    with path.open("rb") as file:
+        if cached:
+            while file.read(1 << 24):
+                pass
+        else:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
-    for namespace in rng.sample(range(NAMESPACES), 5000):
-        many.lookup(request(far[0], namespace))
-    print(f"\nresident indexes after 5,000 more namespaces: {len(many._parts.indexes._spaces)}")
-    print(f"peak memory above the models, all three stores: {megabytes('VmHWM') - models:.0f} MB")
+
+def compare(state, workers, questions):
+    results = in_turns([worker.miss for worker in workers.values()], questions)
+    rounds = [[result for _, result in each] for each in zip(*results, strict=True)]
+    times = np.array([each for each in rounds if all(each)])
+    header(state, "lookup, median / p99 ms", "ratio", "with its write", "ratio")
+    for n, name in enumerate(workers):
+        cells = [(spread(times[:, n, k]), ratio(times[:, n, k], times[:, 0, k])) for k in (0, 1)]
+        row(name, *cells[0], *cells[1])
+
+
+def measure(stores, far, probes, nearest):
+    with ExitStack() as stack:
+        workers = {}
+        for name, (path, namespaces) in stores.items():
+            process = stack.enter_context(Workers(ctx=multiprocessing.get_context("spawn")))
+            workers[name] = process.Worker(path, namespaces)
+            print(f"{name}: {path.stat().st_size / 1e6:.0f} MB on disk; {workers[name].load()}")
+        _, large, many = workers.values()
+        found = large.nominate(probes)
+        recalled = [id in ids for ids, right in zip(found, nearest, strict=True) for id in right]
+        print(f"candidate recall {np.mean(recalled):.4f} of {len(recalled)}")
+
+        for third, state in enumerate(("idle", "busy", "idle, files not cached")):
+            for path, _ in stores.values():
+                set_cached(path, "not cached" not in state)
+            with one_core_busy() if state == "busy" else nullcontext():
+                compare(state, workers, far[third::3])
+
+        for question in far * 4:
+            many.miss(question)
+        print()
+        for name, worker in workers.items():
+            print(f"{name}: {worker.footprint()}")
 
 
 def main():
@@ -144,17 +177,18 @@ def main():
             near[probe].append((-scores[probe, at], n * BASE + int(at) + 1))
     nearest = [[id for _, id in sorted(each)[:3]] for each in near]
 
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write(folder / "base.db", questions, real, BASE)
-        write(folder / "many.db", questions, real, 3 * NAMESPACES, NAMESPACES)
-        write(folder / "large.db", questions, real, args.entries)
-        print(
-            f"{args.entries:,} entries: {(folder / 'large.db').stat().st_size / 1e6:.0f} MB on disk"
-        )
+    sizes = {
+        f"{BASE:,} entries": (BASE, 1),
+        f"{args.entries:,} entries in one namespace": (args.entries, 1),
+        f"{NAMESPACES:,} namespaces": (3 * NAMESPACES, NAMESPACES),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        stores = {}
+        for n, (name, (count, namespaces)) in enumerate(sizes.items()):
+            stores[name] = (Path(folder, f"{n}.db"), namespaces)
+            write(stores[name][0], questions, real, count, namespaces)
         os.sync()
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            process.submit(measure, folder, far, probes, nearest).result()
+        measure(stores, far, probes, nearest)
 
 
 if __name__ == "__main__":
