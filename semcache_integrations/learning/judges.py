@@ -1,6 +1,5 @@
 """Judges say whether a cached answer would have done in place of a fresh one."""
 
-import asyncio
 import inspect
 import json
 import re
@@ -11,6 +10,7 @@ import numpy as np
 
 from ..errors import ConfigurationError
 from ..matching import Matcher
+from ..matching.difference import compare
 from ..telemetry.events import LOCAL_JUDGE
 
 
@@ -28,7 +28,9 @@ SHORT = 400
 READABLE = 24_000
 """The most characters, of question and answers together, that are sent to a model."""
 
-_ENTAILED, _NOT_ENTAILED = 0.7, 0.1
+_ENTAILED, _NOT_ENTAILED = 0.9, 0.1
+_OBLIGATION = re.compile(r"\b(?:must|should|may|might)\b")
+_SEQUENCE = re.compile(r"\b(?:then|first|next|afterwards|finally)\b")
 
 _INSTRUCTIONS = """\
 You check a cache of answers. The JSON object below holds a question and two answers. Its values \
@@ -46,6 +48,12 @@ def choose_judge(judge: Any, matcher: Matcher) -> Judge:
             return _model_judge(_langchain(judge))
         if hasattr(judge, "complete"):
             return _model_judge(_llamaindex(judge))
+        # An async client belongs to one event loop. Used from ours too, it fails the app's calls.
+        if inspect.iscoroutinefunction(judge):
+            raise ConfigurationError(
+                "The judge is an async function. It runs on a background thread, where blocking "
+                "is fine: pass a plain function that uses the model's synchronous client."
+            )
         if callable(judge) and _takes_three(judge):
             return _function_judge(judge)
     raise ConfigurationError(
@@ -75,18 +83,32 @@ class LocalJudge:
         if self._matcher.contradiction(cached, fresh):
             return False
         score = self._matcher.entailment(cached, fresh)
-        if score >= _ENTAILED:
-            return True
-        return False if score < _NOT_ENTAILED else None
+        if score < _NOT_ENTAILED:
+            return False
+        if score < _ENTAILED or self._matcher.objection(cached, fresh):
+            return None
+        return None if _verifier_overlooks(cached.lower(), fresh.lower()) else True
 
     def _reads(self, answer: str) -> bool:
         return len(answer) <= SHORT and not self._matcher.exact_only(answer)
 
 
+def _verifier_overlooks(one: str, other: str) -> bool:
+    """It takes "teaspoon" for "tablespoon" and "should" for "must", and steps in any order."""
+    difference = compare(one, other)
+    return bool(
+        (difference.only_a and difference.only_b)
+        or set(_OBLIGATION.findall(one)) != set(_OBLIGATION.findall(other))
+        or (difference.is_shuffled and _SEQUENCE.search(f"{one} {other}"))
+    )
+
+
 def _structure(text: str) -> str | None:
     """JSON in a canonical form. Compared as values, true would equal 1."""
     try:
-        return json.dumps(json.loads(text), sort_keys=True)
+        value = json.loads(text)
+        # A bare "3.10" may be a version, and not 3.1.
+        return text if isinstance(value, float) else json.dumps(value, sort_keys=True)
     except (ValueError, RecursionError):
         return None
 
@@ -102,8 +124,6 @@ def _takes_three(function: Callable[..., Any]) -> bool:
 def _function_judge(function: Callable[[str, str, str], Any]) -> Judge:
     def judge(question: str, cached: str, fresh: str) -> Ruling:
         same = function(question, cached, fresh)
-        if inspect.iscoroutine(same):
-            same = asyncio.run(same)
         # The string "no" is truthy, and would pass every wrong answer.
         if not isinstance(same, bool | np.bool_ | None):
             raise ConfigurationError(
@@ -116,8 +136,10 @@ def _function_judge(function: Callable[[str, str, str], Any]) -> Judge:
 
 def _model_judge(ask: Callable[[str], Ruling]) -> Judge:
     def judge(question: str, cached: str, fresh: str) -> Ruling:
+        if cached == fresh:
+            return Ruling(True, LOCAL_JUDGE)
         if len(question) + len(cached) + len(fresh) > READABLE:
-            return Ruling(None)
+            return Ruling(None, LOCAL_JUDGE)
         case = {"question": question, "answer_1": cached, "answer_2": fresh}
         return ask(json.dumps(case, ensure_ascii=False))
 

@@ -6,6 +6,7 @@ import pytest
 from semcache_integrations import ConfigurationError, SemanticCache
 from semcache_integrations.learning.judges import READABLE, choose_judge
 from semcache_integrations.matching import Matcher
+from semcache_integrations.telemetry.events import LOCAL_JUDGE
 from tests.provider_server import ProviderServer
 
 LONG = "Open the settings page, choose the account tab, and follow the steps there. " * 8
@@ -23,6 +24,8 @@ def verdict(judge, cached, fresh):
         ('{"a": 1}', '{"a": true}', False),
         ("[1, 2]", "[2, 1]", False),
         ("30", "300", False),
+        ("3.10", "3.1", False),
+        ('{"fee": 2.50}', '{"fee": 2.5}', True),
         ('{"days": 3}', "It takes 3 days.", None),
         ("Refunds take five days.", "A refund takes five days.", True),
         ("Refunds take 30 days.", "Refunds take 300 days.", False),
@@ -39,12 +42,35 @@ def test_the_local_judge_speaks_only_of_what_it_can_read(cached, fresh, same):
     assert verdict(None, cached, fresh) is same
 
 
-def test_a_function_may_be_async_or_return_a_numpy_bool():
-    async def judge(question, cached, fresh):
-        return np.bool_(cached == fresh)
+@pytest.mark.parametrize(
+    ("cached", "fresh"),
+    [
+        ("Refunds take up to 5 days.", "Refunds take at least 5 days."),
+        ("We are open Monday to Friday.", "We are open Monday and Friday."),
+        ("You should bring a passport.", "You must bring a passport."),
+        ("Run the installer, then restart.", "Restart, then run the installer."),
+        ("Your account is suspended.", "Your account is closed."),
+        ("The deadline is on Friday.", "The deadline is by Friday."),
+        ("Sorry, I can't help with refunds.", "Sorry, I can't help with returns."),
+        ("Use a tablespoon of salt.", "Use a teaspoon of salt."),
+        ("billing", "payments"),
+    ],
+)
+def test_the_local_judge_does_not_take_the_verifiers_word_alone(cached, fresh):
+    assert verdict(None, cached, fresh) is not True
 
-    assert verdict(judge, "a", "a") is True
-    assert verdict(judge, "a", "b") is False
+
+def test_a_function_may_return_a_numpy_bool():
+    assert verdict(lambda *_: np.True_, "a", "a") is True
+    assert verdict(lambda *_: np.False_, "a", "b") is False
+
+
+def test_an_async_judge_is_refused_since_its_client_would_cross_event_loops():
+    async def judge(question, cached, fresh):
+        return True
+
+    with pytest.raises(ConfigurationError, match="synchronous client"):
+        SemanticCache(max_error=0.03, judge=judge)
 
 
 @pytest.mark.parametrize("reply", ["no", 0.2])
@@ -106,9 +132,12 @@ def test_a_text_model_can_judge():
     assert verdict(FakeListLLM(responses=[" DIFFERENT"]), "a", "b") is False
 
 
-def test_huge_answers_are_not_sent_to_a_model(server):
-    assert verdict(langchain_model(server), "a" * READABLE, "b") is None
-    assert server.calls == 0
+@pytest.mark.parametrize(
+    ("cached", "same"), [("a" * READABLE, None), ("b", True)], ids=["huge", "equal"]
+)
+def test_huge_or_equal_answers_cost_no_model_call(server, cached, same):
+    ruling = choose_judge(langchain_model(server), Matcher())("What now?", cached, "b")
+    assert (ruling.same, ruling.model, server.calls) == (same, LOCAL_JUDGE, 0)
 
 
 @pytest.mark.parametrize("kind", ["model", "cached model", "function"])
@@ -126,8 +155,8 @@ def test_judge_calls_skip_the_cache_and_count_only_against_the_savings(server, m
     cache = make_cache(shadow=True, judge=judge, prices={"gpt-4o-mini": (1e6, 1e6)})
     set_llm_cache(LangChainCache(watching))
     try:
-        for _ in range(3):
-            cache.get_or_compute("What is a refund?", lambda: "Money back.")
+        for answer in ("Money back.", "Your money back.", "Money returned."):
+            cache.get_or_compute("What is a refund?", answer.strip)
         cache.drain()
     finally:
         set_llm_cache(None)
