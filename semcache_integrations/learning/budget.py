@@ -7,7 +7,7 @@ from .risk import Floats
 
 AUDIT_SHARE = 0.05
 MAX_UNCHECKED = 100
-"""After this many hits with no word from the judge, each would-be hit is an audit."""
+"""After this many hits with no verdict from the judge, each would-be hit is an audit."""
 
 _CUTS = np.array([0.25, 0.5, 1, 1.5, 2, CEILING])
 """The cuts on risk to choose from, as multiples of `max_error`."""
@@ -78,4 +78,6 @@ def _upper_bounds(rows: np.ndarray, recency: Floats, cuts: Floats) -> tuple[Floa
     caught, passed = counts[Outcome.WRONG, -1], counts[Outcome.UNKNOWN, -1]
     speaks = wilson(caught / max(caught + passed, 1e-9), caught + passed, -_Z)
     scaled = wilson(np.minimum(wrong, 1), trials, _Z) / np.maximum(speaks, 1e-9)
-    return np.minimum(worst, scaled) + share(counts[Outcome.REPORTED]), trials
+    # A judge that abstains more on close matches than on risky ones may be seeing small errors.
+    excess = np.maximum(wilson(np.minimum(unknown, 1), trials, -_Z) - (1 - speaks), 0)
+    return np.minimum(worst, scaled + excess) + share(counts[Outcome.REPORTED]), trials

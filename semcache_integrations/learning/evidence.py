@@ -79,7 +79,7 @@ class Evidence:
     since_drift: int = 0
     """How many of the newest rows came after the last alarm."""
     unchecked: int = 0
-    """Hits served since the judge last looked at a match."""
+    """Hits served since the judge last gave a verdict."""
     _coefficients: Floats = field(default_factory=risk.PRIOR.copy)
     _unfitted: int = 0
     _in_trials: _Drift = field(default_factory=_Drift)
@@ -115,8 +115,9 @@ class Evidence:
     def extend(self, matches: Sequence[Match]) -> None:
         for match in matches:
             self.since_drift = 0 if self._shows_drift(match) else self.since_drift + 1
-            self.unchecked = self.unchecked + 1 if match.outcome <= Outcome.REPORTED else 0
-            self._unfitted += match.outcome in (Outcome.RIGHT, Outcome.WRONG)
+            decided = match.outcome in (Outcome.RIGHT, Outcome.WRONG)
+            self.unchecked = 0 if decided else self.unchecked + (match.outcome <= Outcome.REPORTED)
+            self._unfitted += decided
         added = np.array([tuple(match) for match in matches], _ROW)
         self.rows = np.concatenate([self.rows, added])[-self.memory :]
         if self._unfitted >= _REFIT_EVERY:

@@ -65,6 +65,17 @@ def test_a_judge_that_abstains_at_random_still_lets_the_cache_serve():
     assert allowed(evidence_of(near, far)) > 0
 
 
+def test_a_judge_that_abstains_only_on_close_matches_cannot_hide_errors():
+    near = matches(Outcome.RIGHT, 900) + matches(Outcome.UNKNOWN, 100)
+    assert allowed(evidence_of(near, matches(Outcome.WRONG, 500, 0.9))) == 0
+
+
+def test_a_judge_that_turns_to_saying_unknown_stops_the_hits():
+    evidence = evidence_of(matches(Outcome.RIGHT, 2000), matches(Outcome.WRONG, 2000, 0.9))
+    evidence.extend((matches(Outcome.SERVED, 20) + matches(Outcome.UNKNOWN, 1)) * 5)
+    assert budget.audit_share(evidence) == 1
+
+
 def test_scattered_reports_spend_the_budget():
     history = matches(Outcome.RIGHT, 200) + matches(Outcome.WRONG, 3) + matches(Outcome.SERVED, 900)
     assert allowed(evidence_of(history)) > 0
