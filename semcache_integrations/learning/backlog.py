@@ -29,8 +29,11 @@ _open: "WeakSet[Backlog]" = WeakSet()
 class Backlog:
     """Jobs run in order, one at a time unless one hangs. No thread waits idle."""
 
-    def __init__(self, on_error: Callable[[BaseException], None]) -> None:
+    def __init__(
+        self, on_error: Callable[[BaseException], None], on_overflow: Callable[[], None]
+    ) -> None:
         self._on_error = on_error
+        self._on_overflow = on_overflow
         self.closed = False
         self._after_fork()
         after_fork(self)
@@ -51,6 +54,8 @@ class Backlog:
                 self._staff()
         if dropped:
             dropped.otherwise()
+            if not self.closed:
+                self._on_overflow()
 
     def drain(self) -> None:
         with self._changed:
@@ -82,7 +87,7 @@ class Backlog:
         while job := self._next():
             try:
                 job.run()
-            except BaseException as error:  # An async judge may raise CancelledError.
+            except BaseException as error:  # Or this thread would end and stay on the roll.
                 job.otherwise()
                 if not self.closed:
                     self._on_error(error)

@@ -76,7 +76,7 @@ class Learner:
         self._emit = emit
         self._shadow = shadow
         self._ledger = Ledger(store, float(max_error or 1), clock)
-        self._backlog = Backlog(self._failed)
+        self._backlog = Backlog(self._failed, self._fell_behind)
         self._silence = 0
         self._warned: set[str] = set()
         self.draw: Callable[[], float] = random.SystemRandom().random
@@ -160,7 +160,7 @@ class Learner:
             self._ledger.record(trial.pool, trial.entry, trial.match, HitId.parse(hit_id).pair)
 
     def reported_wrong(self, hit_id: str) -> None:
-        self._ledger.forget()
+        self._ledger.expect_report()
 
     def drain(self) -> None:
         self._backlog.drain()
@@ -233,6 +233,13 @@ class Learner:
         reason = "store_error" if isinstance(error, StoreError) else "judge_error"
         self._emit(Event("error", reason, detail))
         self._warn_once(f"A fresh answer could not be learned from ({reason}): {detail}", reason)
+
+    def _fell_behind(self) -> None:
+        self._warn_once(
+            "The judge is slower than the misses, or hangs, so some answers go unjudged. If it "
+            "hangs, semantic hits stop: give its client a timeout.",
+            "behind",
+        )
 
     def _warn_once(self, message: str, topic: str = "") -> None:
         if topic not in self._warned:

@@ -14,7 +14,7 @@ def faults():
 
 @pytest.fixture
 def backlog(faults):
-    made = Backlog(faults.append)
+    made = Backlog(faults.append, lambda: faults.append("overflow"))
     yield made
     made.close()
 
@@ -41,7 +41,7 @@ def test_jobs_run_in_order_on_another_thread(backlog):
     assert threading.get_ident() not in {thread for _, thread in ran}
 
 
-def test_a_full_backlog_drops_its_oldest_jobs_and_tells_them(backlog, gate):
+def test_a_full_backlog_drops_its_oldest_jobs_and_tells_them(backlog, gate, faults):
     ran, dropped = [], []
     block(backlog, gate)
     for n in range(CAPACITY + 5):
@@ -49,6 +49,7 @@ def test_a_full_backlog_drops_its_oldest_jobs_and_tells_them(backlog, gate):
     gate.set()
     backlog.drain()
     assert (dropped, ran) == (list(range(5)), list(range(5, CAPACITY + 5)))
+    assert faults == ["overflow"] * 5
 
 
 @pytest.mark.parametrize("error", [ValueError(), SystemExit()])

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import multiprocessing
 import random
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pytest
 
 from semcache_integrations import Answer, ConfigurationError, Hit, Miss, Request, SemanticCache
 from semcache_integrations.learning import budget
+from tests.redis_server import RedisServer, require_server
 
 TOPICS = ("garden", "kitchen", "library", "harbour", "museum", "station")
 NEW_TOPICS = ("bridge", "castle")
@@ -78,8 +80,22 @@ def make_app(make_cache, clock):
 
 
 @pytest.fixture
-def trained(make_app, tmp_path):
-    app = make_app(tmp_path / "answers.db")
+def server(tmp_path):
+    require_server()
+    with RedisServer(tmp_path) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def location(request, tmp_path):
+    if request.param == "redis":
+        return request.getfixturevalue("server").url + "?socket_timeout=10"
+    return tmp_path / "answers.db"
+
+
+@pytest.fixture
+def trained(location, make_app):
+    app = make_app(location)
     app.traffic(80)
     assert len(app.traffic(12)) >= 9
     return app
@@ -148,10 +164,44 @@ def test_a_plain_contradiction_is_not_served_whatever_was_learned(make_app, know
     assert isinstance(app.ask(f"How do I {opposite} the lamp in the bridge?", "other"), Miss)
 
 
-def test_what_it_learned_is_shared_and_survives_a_restart(trained, make_app, tmp_path):
-    assert len(make_app(tmp_path / "answers.db").traffic(12)) >= 9
+def test_what_it_learned_is_shared_and_survives_a_restart(trained, make_app, location):
+    assert len(make_app(location).traffic(12)) >= 9
     trained.cache.close()
-    assert len(make_app(tmp_path / "answers.db").traffic(12)) >= 9
+    assert len(make_app(location).traffic(12)) >= 9
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_drift_that_another_process_finds_stops_this_one_at_once(trained):
+    def find_drift():
+        answers = map(str, itertools.count())
+        App(trained.cache, seed=99).traffic(150, answer=lambda topic: next(answers))
+
+    other = multiprocessing.get_context("fork").Process(target=find_drift, daemon=True)
+    other.start()
+    other.join(120)
+    assert other.exitcode == 0
+    assert trained.traffic(6) == []
+    assert trained.cache.stats().wrong_hit_rate.rate > 0.1
+
+
+@pytest.mark.parametrize("loss", ["flush", "old snapshot"])
+def test_it_starts_cautious_again_when_redis_loses_data(server, make_app, loss):
+    app = make_app(server.url + "?socket_timeout=10")
+    assert app.traffic(80)
+    server.admin.save()
+    server.admin.flushall() if loss == "flush" else server.restart()
+    assert app.traffic(24) == []
+    assert app.traffic(80)
+
+
+def test_evidence_of_entries_that_went_is_not_used_for_long(make_app, clock):
+    app = make_app()
+    app.traffic(3, NEW_TOPICS[:1])
+    app.traffic(80)
+    assert app.traffic(4, NEW_TOPICS[:1])
+    app.cache.invalidate(sources=TOPICS)
+    clock.advance(300)
+    assert app.traffic(4, NEW_TOPICS[:1]) == []
 
 
 @pytest.mark.parametrize("how", ["clear", "invalidate", "expire"])
@@ -170,10 +220,10 @@ def test_what_it_learned_goes_with_the_entries(trained, clock, how):
 
 @pytest.mark.parametrize("elsewhere", [False, True])
 def test_feedback_tightens_whichever_process_takes_it(
-    trained, make_cache, clock, tmp_path, elsewhere
+    trained, make_cache, clock, location, elsewhere
 ):
     hits = trained.traffic(12)
-    desk = make_cache(tmp_path / "answers.db", clock=clock) if elsewhere else trained.cache
+    desk = make_cache(location, clock=clock) if elsewhere else trained.cache
     for hit, _ in hits:
         desk.report_wrong(hit.id)
     clock.advance(11 * elsewhere)
@@ -190,13 +240,15 @@ def test_with_no_verdicts_only_exact_hits_are_served_and_it_says_so_once(make_ap
     assert isinstance(app.ask("What is in the garden?", "Roses."), Hit)
 
 
-def test_serving_stops_while_the_judge_hangs_and_resumes_after(make_app):
+def test_serving_stops_while_the_judge_hangs_and_resumes_after(make_app, caplog):
     working = threading.Event()
     working.set()
     app = make_app(judge=lambda *texts: working.wait() and equal(*texts))
     app.traffic(80)
     working.clear()
     assert 0 < len(app.traffic(150, drain=False)) <= budget.MAX_UNCHECKED
+    app.traffic(64, drain=False)
+    assert caplog.text.count("or hangs") == 1
     working.set()
     app.cache.drain()
     assert len(app.traffic(12)) >= 9
@@ -216,12 +268,12 @@ assert entered.wait(30)
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
 
 
-def test_shadow_mode_learns_without_serving(make_app, tmp_path):
-    shadow = make_app(tmp_path / "answers.db", shadow=True)
+def test_shadow_mode_learns_without_serving(location, make_app):
+    shadow = make_app(location, shadow=True)
     assert shadow.traffic(100) == []
     stats = shadow.cache.stats()
     assert stats.shadow_agreed == stats.shadow_hits == stats.wrong_hit_rate.judged > 30
-    assert len(make_app(tmp_path / "answers.db").traffic(12)) >= 9
+    assert len(make_app(location).traffic(12)) >= 9
 
 
 def test_a_shadow_hit_is_sampled_even_if_the_judge_fails(make_cache):
