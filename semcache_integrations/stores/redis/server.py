@@ -35,6 +35,7 @@ class Server:
         self._address = address
         self._keys = [address.key(name).encode() for name in _KEYS]
         self._seen = 0
+        self._closed = False
         # The pool opens new connections after a fork, and replaces those that the server closed.
         self._pool = redis.ConnectionPool.from_url(
             address.url,
@@ -53,6 +54,8 @@ class Server:
 
         With `if_up`, a fault that may pass by itself gives None instead of an error.
         """
+        if self._closed:
+            raise StoreError("The cache is closed. Make a new one.")
         keys = self._keys if key is None else [*self._keys, self._address.key(key).encode()]
         try:
             sequence, reply = self._script(
@@ -69,6 +72,7 @@ class Server:
         raise failure
 
     def close(self) -> None:
+        self._closed = True
         self._pool.disconnect(inuse_connections=False)
 
     def _explain(self, error: redis.RedisError) -> StoreError:
