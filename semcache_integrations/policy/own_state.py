@@ -71,6 +71,8 @@ _LOOKUP = Phrases(
     "(?:know|call|think of) me (?:as|by)|names? (?:_ ){0,5}(?:for|call|to|with) me|i (?:am|be)"
     " called",
     r"(?:where is|status (?:of|for)|track) (?:the )?(?:order|ticket|package|claim) \w{0,4}\d_",
+    "^(?:is|has|was|did) (?:the )?(?:order|invoice|ticket|claim|payment|case|refund)"
+    r" (?:\w{1,4} )?\w{0,4}\d_",
     "(?:wo|was|wie hoch|wann) (?:ist|sind|kommt) meine?|meine?n? kontostand",
     "(?:d[oó]nde|cu[aá]l|cu[aá]ndo) (?:es|est[aá]n?|llega) mis?|(?:mi|meu|mio) saldo",
     "(?:où|quel|quelle) (?:en )?est (?:mon|ma)|mon solde",
@@ -134,7 +136,8 @@ _ADVICE = Phrases(
     "(?:affect|hurt|harm|damage|improve|raise|increase|decrease|lower|boost|build|protect|change"
     "|update|reset|set|write|plan|organi[sz]e|manage|reduce)(?:s|ing)? (?:up )?(?:my|your|credit)",
     "set(?:ting)? up|ways|tips|steps|methods|mistakes|strategies|policy|crash|crashes|roll ?over",
-    "my (?:_ ){0,2}(?:password|login|credentials|username|code|script|function|program|query)",
+    "my (?:_ ){0,2}(?:password|login|credentials|username|code|script|function|program|query"
+    "|config)",
     "my (?:_ )?(?:data|information)|(?:calculated|determined|stored|encrypted|protected) $",
     "^(?:explain|solve|how (?:does|do))|^what is (?:an?|needed|required)|^what (?:is|are) _ $",
     "(?:on|for|of) an? (?:_ ){0,2}(?:card|loan|mortgage|account|bike|car) $|(?:improve|build) _ _",

@@ -1,4 +1,4 @@
-"""Email addresses, and phone, card, account and identity numbers.
+"""Email addresses; phone, card, account and identity numbers; a stated home or date of birth.
 
 A pattern finds what has the right shape, and `phonenumbers` or `python-stdnum` confirms it. They
 are imported on first need, since most text has no such number.
@@ -19,32 +19,62 @@ _MAILBOX = re.compile(r"[0-9A-Za-zÀ-ɏ_.+%'-]{1,64}|\w{1,64}")
 _URL_LOGIN = re.compile(r"://[^\s/]*+$")
 _NOT_A_DOMAIN = re.compile(r"@\dx\.|\.(?:service|socket|timer|png|jpe?g|svg|js|json|css)$")
 
+# As people write an address to get it past a filter, or as speech recognition does.
+_SPELLED_AT = re.compile(
+    r"(?<=\w)(?: ?[\[({<]at[\])}>] ?(?=\w)| @ ?(?=[\w-]{1,63}+\.(?:com|org|net|edu|co)\b)"
+    r"|@ (?=[\w-]{1,63}+\.(?:com|org|net|edu|co)\b)| at (?=[\w-]{1,63}+ dot \w)"
+    r"|(?<! in)(?<! up) at (?=(?:gmail|hotmail|outlook|yahoo|icloud|protonmail)\.co))",
+    re.IGNORECASE,
+)
+_SPELLED_DOT = re.compile(r" ?[\[({<]dot[\])}>] ?| dot ", re.IGNORECASE)
+_STATED = re.compile(
+    r"""\b(?:(?:(?:my|your|his|her)\ (?:date\ of\ birth|birth\ ?date|birthday)|i\ was\ born|dob
+        |(?:date[ _]of[ _]birth|birth_?date)(?=["*]{0,2}:))
+        (?:\ is|\ on)?[ :"*]{1,5}(?:\d{1,4}[./-]\d\d?[./-]\d\d|[\w ,]{5,24}?\ (?:19|20)\d\d\b)
+      | (?:(?:i|we|you)\ live\ at|(?:my|your|his|her)\ (?:(?!ip|mac)[a-z]{1,10}\ )?address
+        (?:\ on\ file)?(?:\ is|\ to|:))
+        [ :*]{1,4}\d{1,5}[a-z]?,?\ (?!bit|byte|char)[a-z]{1,20}\ [a-z])""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
 _START, _END = r"(?<![\w+])(?<![\w][.-])", r"(?![\w]|[.-]\d)"
 _NUMBER = re.compile(r"\d(?:[ ()./-]{0,3}\d){5}", re.ASCII)
 _CHECKSUMMED = {
     module: re.compile(_START + shape + _END, re.ASCII)
     for module, shape in {
-        "luhn": r"(?:(?:2[2-7]|[3-6]\d)\d\d(?:[ .-]{0,2}\d{4}){3}(?:\d{3})?"
+        "luhn": r"(?:(?:2[2-7]|[3-6]\d)\d\d(?:[\s.,/_-]{0,3}\d{4}){3}(?:\d{3})?"
         r"|3\d{3}[ -]?\d{6}[ -]?\d{4,5})",
         "br.cpf": r"\d{3}\.\d{3}\.\d{3}-\d\d",
         "cn.ric": r"[1-8]\d{5}(?:19|20)\d{9}[\dX]",
         "es.dni": r"\d{8}-?[A-Z]",
-        "in_.aadhaar": r"[2-9]\d{3} \d{4} \d{4}(?! \d)",
+        "in_.aadhaar": r"(?<!\d )[2-9]\d{3} \d{4} \d{4}(?! \d)",
     }.items()
 }
 _IBAN = re.compile(
     r"\b(?![\dA-F]{32})[A-Z]{2}\d\d(?=[ A-Z]{0,6}\d)(?: ?[A-Z\d]){11,30}\b",
     re.ASCII | re.IGNORECASE,
 )
-_SSN = re.compile(_START + r"\d{3}-\d\d-\d{4}" + _END, re.ASCII)
+# Shapes that need no checksum: a US, a British and an Indian tax number, and a mistyped card.
+_UNMISTAKABLE = re.compile(
+    _START
+    + r"(?:\d{3}-\d\d-\d{4}|(?<!\d )\d{3} \d\d \d{4}(?! \d)|[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]"
+    r"|[A-Z]{3}P[A-Z]\d{4}[A-Z]|(?<!\d )[45]\d{3}(?:[ -](?!\d\d00)\d{4}){3}(?! \d{4}))" + _END,
+    re.ASCII,
+)
+_LABEL = r"""(?:acc(?:oun)?t|a/c|card|routing|iban|sort[ _]code|passport|ssn|social(?:[ _]security)?
+    |national[ _](?:insurance|id)|driv[a-z']{2,4}[ _]licen[cs]e|tax(?:payer)?[ _]id|nhs
+    |medica(?:re|id)|mrn|ein|itin|tin|(?-i:SIN)|nino|aadhaa?r|cpf|bsb|visa|mastercard|amex|checking|savings
+    |(?:member(?:ship)?|policy|customer|patient|employee|student|insurance|subscriber|licen[cs]e
+        |medical[ _]record|tax[ _]file|id)(?=[ _]?(?:number|no\b|id\b|\#))|konto(?:nummer)?)"""
 _LABELLED = re.compile(
-    r"""(?<![a-z])(?:acc(?:oun)?t|a/c|card|routing|iban|sort[ _]code|passport|ssn|social[ _]security
-        |national[ _](?:insurance|id)|driv[a-z']{2,4}[ _]licen[cs]e|tax(?:payer)?[ _]id|nhs|medicare
-        |(?:member(?:ship)?|policy|customer|patient|id)(?=[ _]?(?:number|no\b))|konto(?:nummer)?)
-    (?:[ _]?(?:number|num|no|nr)\b)?(?:\ (?:is|was))?["'*:=#. ]{0,6}
+    rf"(?<![a-z]){_LABEL}"
+    r"""(?:[ _]?(?:number|num|no|nr|id)\b(?:,?(?:\ [a-z']{1,12}){1,5}?(?=\ is|:|\ \d))?)?
+    (?:\ (?:is|was))?["'`*:=#.,|(\s-]{0,8}
     (?:(?-i:[A-Z]{1,4}[ -]?)|[a-z]{1,2})?
     (?!\d{4}-\d\d-\d\d(?!\d)|\d\d-\d\d-\d{4}|(?:19|20)\d\d-\d{4}(?![\d-]))  # dates
-    \d(?:[ -]?\d){5}""",
+    \d(?:[ -]?\d){5}
+    | \d{4}\ is\ (?:my|your|his|her|our)\ (?:[a-z]{1,12}\ )?"""
+    rf"(?:{_LABEL}|phone|mobile|cell|number)",
     re.VERBOSE | re.ASCII | re.IGNORECASE,
 )
 
@@ -59,7 +89,15 @@ _NOT_DIALLED = re.compile(
     r"\d{4}-\d\d-\d\d|\d\d[.-]\d\d[.-]\d{4}|\d{4} ?- ?\d{4}$|\d+\.\d+$|\d+(?:\.\d{1,3}){3}$"
 )
 # Lists of small numbers, such as 0 1 2 3 5 8 13 21, would often be valid somewhere.
-_MAY_BE_DIALLED = re.compile(r"\(?(?:\+|0\d)|\d{3} \d{3} \d{4}$")
+_MAY_BE_DIALLED = re.compile(
+    r"\(?(?:\+|0\d)|(?!2147483|4294967|\d+0000$)(?:1 )?[2-9]\d\d[ -]?\d{3}[ -]?\d{4}$"
+    r"|[6-9]\d{4} \d{5}$"
+)
+_NAMES_A_CODE = re.compile(
+    r"(?:#|[$€£=/] ?|(?:order|invoice|ticket|tracking|reference|sku|isbn|upc|part|model|serial"
+    r"|error|code|seed|id)(?: number| no\.?)?(?: is|:)? )$",
+    re.IGNORECASE,
+)
 _PHONE_WORD = re.compile(
     r"(?:phone|(?<![a-z])(?:tel|telefon|teléfono|mobile|cell|fax|whatsapp|sms|call|dial|hotline"
     r"|(?:text|reach|ring|contact) (?:me|us|him|her|them)|(?:my|his|her|our|contact) number)"
@@ -68,10 +106,13 @@ _PHONE_WORD = re.compile(
 )
 # Countries whose national numbers start with 0. Germany is left out: nearly any digits are valid.
 _TRUNK_REGIONS = ("GB", "FR", "IN", "AU", "JP", "NL")
+_GERMAN_MOBILE = re.compile(r"01[5-7]\d[ /-]")
 
 
 def has_personal_data(text: str, public: Iterable[str] = ()) -> bool:
     """Whether the text holds any, apart from the contact addresses that `public` gives too."""
+    if _STATED.search(text):
+        return True
     contacts = set(_emails(text))
     if _NUMBER.search(text):
         if _has_private_number(text):
@@ -85,6 +126,9 @@ def has_personal_data(text: str, public: Iterable[str] = ()) -> bool:
 
 
 def _emails(text: str) -> Iterator[str]:
+    text, spelled = _SPELLED_AT.subn("@", text)
+    if spelled:
+        text = _SPELLED_DOT.sub(".", text)
     for domain in _DOMAIN.finditer(text):
         before = text[max(0, domain.start() - 96) : domain.start()]
         backwards = _MAILBOX.match(before[::-1])
@@ -96,7 +140,7 @@ def _emails(text: str) -> Iterator[str]:
 
 
 def _has_private_number(text: str) -> bool:
-    if _SSN.search(text) or _LABELLED.search(text):
+    if _UNMISTAKABLE.search(text) or _LABELLED.search(text):
         return True
     for checks, (module, number) in enumerate(_checksummed(text)):
         # An IBAN's national check refuses the banks that stdnum has not heard of.
@@ -109,7 +153,7 @@ def _has_private_number(text: str) -> bool:
 def _checksummed(text: str) -> Iterator[tuple[str, str]]:
     for module, shape in _CHECKSUMMED.items():
         for found in shape.finditer(text):
-            yield module, re.sub(r"[ .-]", "", found[0])
+            yield module, re.sub(r"[\W_]", "", found[0])
     for found in _IBAN.finditer(text):
         # The shape can run on into the words that follow.
         groups = found[0].split()
@@ -125,8 +169,11 @@ def _phones(text: str) -> Iterator[str]:
         number = found[0]
         if _NOT_DIALLED.match(number) or _NORTH_AMERICAN.search(number):
             continue
-        if _PHONE_WORD.search(text, max(0, found.start() - 36), found.start()):
+        before = text, max(0, found.start() - 36), found.start()
+        if _PHONE_WORD.search(*before) or _GERMAN_MOBILE.match(number):
             yield _line(number)
+        elif number.isdigit() and _NAMES_A_CODE.search(*before):
+            continue
         elif _MAY_BE_DIALLED.match(number) and number.strip("01 "):
             doubtful.append(number)
     yield from map(_line, filter(_can_be_dialled, doubtful[:_MOST_CHECKS]))
@@ -141,7 +188,7 @@ def _can_be_dialled(number: str) -> bool:
     try:
         return len(_digits(number)) >= 10 and any(
             phonenumbers.is_valid_number(phonenumbers.parse(number, region))
-            for region in (_TRUNK_REGIONS if number.lstrip("(")[0] == "0" else ("US",))
+            for region in (_TRUNK_REGIONS if number.lstrip("(")[0] == "0" else ("US", "IN"))
         )
     except phonenumbers.NumberParseException:
         return False

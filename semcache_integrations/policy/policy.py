@@ -9,12 +9,13 @@ from ..reason import Reason
 from ..request import Answer, Request
 from .characters import plain
 from .creative import is_creative, sets_creative_task
+from .likely_secrets import has_likely_secret
 from .own_state import is_about_the_asker
 from .personal_data import has_personal_data
 from .refusal import is_refusal
 from .request_class import RequestClass
 from .rule import Rule
-from .secrets import has_random_word, has_secret
+from .secrets import has_secret
 from .side_effect import has_side_effect
 from .stored_text import stored_text
 from .time_sensitive import is_time_sensitive
@@ -107,7 +108,7 @@ class Policy:
     def refusal(self, request: Request) -> Reason | None:
         """The rules that read the question. What they refuse is never stored, so never a hit."""
         on, question = self._on, plain(request.question)
-        if "secret" in on and (has_secret(question) or has_random_word(question)):
+        if "secret" in on and (has_secret(question) or has_likely_secret(question)):
             return _REASONS["secret"]
         if "personal_data" in on and has_personal_data(question):
             return _REASONS["personal_data"]
@@ -132,7 +133,7 @@ class Policy:
         if not answer.text.strip():
             return _REASONS["empty_answer"]
         on, everything = self._on, "\n".join(stored)
-        if "secret" in on and (has_secret(everything) or has_random_word(stored.prose)):
+        if "secret" in on and (has_secret(everything) or has_likely_secret(stored.prose)):
             return _REASONS["secret"]
         public = (request.instructions, *answer.documents)
         if "personal_data" in on and has_personal_data(everything, public):

@@ -28,15 +28,47 @@ _ISSUED = re.compile(
     )""",
     re.VERBOSE | re.ASCII,
 )
-_IN_URL = re.compile(r"://[^\s:/@]{0,64}+:([^\s/@]{1,256}+)@")
+# Places that take a password and no label: a URL, a command line, a pair with a user's name.
+_PLACED = re.compile(
+    r"""://[^\s:/@]{0,64}+:([^\s/@]{1,256}+)@
+    | \b(?:curl|wget)\b[^\n]{0,200}?\ (?:-u|--user)[ =]?["']?[^\s:]{1,64}+:([^\s"']{1,64}+)
+    | \b(?:mysql(?:dump|admin)?|mariadb)\ (?:[^\n]{0,100}?\ )?-p["']?([^\s"'`]{3,64}+)
+    | \b(?:sshpass|login|mongo(?:sh)?|sqlcmd)\ (?:-[^\n]{0,100}?\ )?-[pP]\ ["']?([^\s"'`]{3,64}+)
+    | \bredis-cli\ (?:[^\n]{0,100}?\ )?-a\ ["']?([^\s"'`]{3,64}+)
+    | ;\ ?(?:Password|Pwd|PWD)=([^\s;]{3,64}+)
+    | \b(?:IDENTIFIED\ BY|identified\ by|PASSWORD)\ '([^\s']{3,64}+)
+    | (?:[Ll]ogin|[Cc]redentials|[Cc]reds)(?::|\ is|\ are)\ [\w.-]{1,32}+\ ?[/:]\ ?
+        ((?=[A-Za-z]{0,32}[\d!@$])[^\s/]{5,64}+)""",
+    re.VERBOSE,
+)
+_LABELLED_AFTER = re.compile(
+    r"""(?<!\.)(?<!\.\d)[\d!@#$%^&*][a-z]{0,12}["'`*]{0,3}
+        \ (?:is|was|as)\ (?:my|your|our|the)\ (?:[\w-]{1,16}\ )?
+        (?:pass(?:word|code)|pin|otp)\b(?!\ (?:reset|policy|manager|number\ of))
+    | \bcode\ (?:\w{1,8}\ ){0,3}(?:texted|sent|emailed|received|got)
+        \ (?:\w{1,8}\ ){0,3}?\d{3}\ ?\d
+    | \d{4}\ is\ (?:my|your|the)\ (?:\w{1,16}\ )?(?:verification|security|login|one.time)\ code""",
+    re.VERBOSE,
+)
+_WORDS = re.compile(
+    r"""(?:(?:seed|recovery|backup|secret)[ _](?:phrase|words)|mnemonic)(?:\ is|\ are|["']?\ ?[:=])
+        [\s:"'`]{1,4}(?:(?!(?:the|and|that|you|your|for|with|are)\b)[a-z]{3,8}\b[\s,]{0,2}){12}
+    | (?:(?:my|your)\ (?:security\ (?:question\ )?answer|mother'?s\ maiden\ name|memorable\ word)
+        \ is|(?:security[ _]answer|maiden[ _]name):)\ (?!not|wrong|incorrect|\w{1,12}ed\b)\w""",
+    re.VERBOSE,
+)
 _LABEL = re.compile(
     r"pass(?:w(?:or)?[dt]|phrase|code)|pwd|secret|token|key|bearer|(?<=: )basic|credential|pin"
-    r"|cv[vc]|otp|code|contraseña|mot de passe|密码"
+    r"|cv[vc]|otp|code|(?<![a-z])(?:pw|psw?d|(?<!first )(?<!second )pass(?= ?[:=]))(?![a-z])"
+    r"|sess(?:ion)?_?id|contraseña|mot de passe|kennwort|wachtwoord|senha|密码|パスワード|비밀번호"
 )
 _VALUE = re.compile(
-    r"""s?["'*`]{0,3}(?:[ _](?:number|code))?(?:\ (?:for|on|of)(?:\ [\w.'-]{1,20}){1,4}?(?=\ is))?
-    (?P<link>[ \t]{0,8}(?:=>|:=|[:=是])|\ (?:is|was|to|ist|es|est)\b:?|(?=\ ))
-    [ \t*]{0,8}(?P<quote>["'`]?)(?P<value>[^\s"'`]{3,64}+)(?P<end>["'`]?[ ]?(?:\n|$))?""",
+    r"""s?["'*`]{0,3}(?:[ _](?:number|code))?
+    (?:\ (?:for|on|of|to|from|i|you)(?:\ [\w.'-]{1,20}){1,4}?(?=\ (?:is|was|to)\b|:))?
+    (?P<link>[ \t]{0,8}(?:=>|:=|->|[:=是は])|>|'?s(?=\ )
+        |\ (?:is|was|(?:(?:has\ been|was)\ (?:re)?set\ )?to|ist|es|est|é)\b(?:\ now)?:?|(?=\ ))
+    [ \t*]{0,8}(?:\n{1,2}(?=[^\s]{3,64}+(?:\n|$))\*{0,2})?
+    (?P<quote>["'`]?)(?P<value>(?:[^\s"'`<]|<(?!/)){3,64}+)(?P<end>["'`]?[ ]?(?:\n|$))?""",
     re.VERBOSE,
 )
 _PLACEHOLDER = re.compile(
@@ -57,48 +89,33 @@ _DESCRIPTION = re.compile(
 )
 _OF_A_SECRET = re.compile(
     r"(?:api|access|secret|private|auth|account|licen[cs]e|subscription|signing|encryption|app|my"
-    r"|master|client|ssh|the|this)[ _-]?$"
+    r"|master|client|ssh|product|activation|wi-?fi|wpa2?|the|this)[ _-]?$"
 )
 _STATES_A_FACT = re.compile(r"(?<!sure )(?<!if )(?<!when )(?<!that )(?:my|the) ")
-_OF_A_CODE = re.compile(r"(?:security|verification|one.time|2fa|mfa|recovery|backup|access) $")
-
-_LONG_WORD = re.compile(r"(?<![A-Za-z0-9+])[A-Za-z0-9+]{16,}+")
-_PIECE = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]+|[a-z]+|\d+")
-_NAMES_AN_ID = re.compile(
-    r"(?:id|hash|sha\d*|digest|checksum|signature|base64)"
-    r"""["']?[ :=,-]{1,3}["']?(?:[a-z]+[_-])?$""",
-    re.IGNORECASE,
+_DIGITS = re.compile(r"\d(?:[ -]?\d){2,15}+(?!\w|[.,/]\d)")
+_OF_A_CODE = re.compile(
+    r"(?:security|verification|one.time|2fa|mfa|recovery|backup|access|login|sms|auth\w*|reset"
+    r"|unlock|door|gate|alarm|entry)[ _]$"
 )
 
 
 def has_secret(text: str) -> bool:
     """Whether the text holds a value that its shape or its label shows to be a secret."""
+    lower = text.lower()
     return (
         any("your" not in found[0].lower() for found in _ISSUED.finditer(text))
-        or any(not _PLACEHOLDER.search(found[1]) for found in _IN_URL.finditer(text))
-        or _has_labelled_secret(text)
+        or any(not is_stand_in(found[found.lastindex or 0]) for found in _PLACED.finditer(text))
+        or _has_labelled_secret(lower)
+        or bool(_LABELLED_AFTER.search(lower) or _WORDS.search(lower))
     )
 
 
-def has_random_word(text: str) -> bool:
-    """Whether it holds what may be the key of an unknown service. Hashes and UUIDs don't count."""
-    return any(
-        _is_random(found[0][:64])
-        and not _NAMES_AN_ID.search(text, max(0, found.start() - 32), found.start())
-        and not text.endswith("/", 0, found.start())  # the rest of a path, or of base64
-        for found in _LONG_WORD.finditer(text)
-    )
+def is_stand_in(value: str) -> bool:
+    """Whether it only marks where a secret goes."""
+    return bool(_PLACEHOLDER.search(value.rstrip(".,:;")))
 
 
-def _is_random(word: str) -> bool:
-    if len(word) < 20 or word.islower() or word.isupper() or word.isalpha():
-        return False
-    # A name in camel case falls into words; random text falls into ones and twos.
-    return len(word) / max(1, len(_PIECE.findall(word))) < 2.8
-
-
-def _has_labelled_secret(text: str) -> bool:
-    lower = text.lower()
+def _has_labelled_secret(lower: str) -> bool:
     for label in _LABEL.finditer(lower):
         if found := _VALUE.match(lower, label.end()):
             before = lower[max(0, label.start() - 16) : label.start()]
@@ -110,20 +127,21 @@ def _has_labelled_secret(text: str) -> bool:
 def _is_secret(before: str, label: str, found: re.Match[str]) -> bool:
     value = found["value"].rstrip(".,;:!?)}*")
     if label in ("pin", "cvv", "cvc", "otp", "code"):
-        return _is_pin(before, label, value)
-    if _PLACEHOLDER.search(value) or "..." in found["value"] or _CODE.match(value):
+        return _is_pin(before, label, found)
+    if is_stand_in(value) or "..." in found["value"] or _CODE.match(value):
         return False
     if label == "key" and not _OF_A_SECRET.search(before):
         return False
-    if label in ("key", "token", "bearer", "basic", "credential", "secret"):
+    if label in ("key", "token", "bearer", "basic", "credential", "secret") or "sess" in label:
         return _is_token(value, is_assigned=bool(found["link"]))
     return _is_password(before, value, found)
 
 
-def _is_pin(before: str, label: str, value: str) -> bool:
+def _is_pin(before: str, label: str, found: re.Match[str]) -> bool:
     is_named = bool(_OF_A_CODE.search(before)) if label == "code" else not before[-1:].isalpha()
     shortest = 3 if label.startswith("cv") else 4
-    return is_named and value.replace("-", "").isdigit() and len(value) >= shortest
+    digits = _DIGITS.match(found.string, found.start("value"))
+    return is_named and digits is not None and len(digits[0]) >= shortest
 
 
 def _is_token(value: str, is_assigned: bool) -> bool:
@@ -149,5 +167,5 @@ def _is_password(before: str, value: str, found: re.Match[str]) -> bool:
         return False
     ends_clause = found["end"] is not None or value != found["value"]
     # With spaces around "=", a bare word is a variable.
-    is_stated = found["link"] in (":", "=") or bool(_STATES_A_FACT.search(before))
+    is_stated = found["link"] in (":", "=", ">") or bool(_STATES_A_FACT.search(before))
     return ends_clause and is_stated

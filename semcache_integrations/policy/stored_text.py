@@ -42,9 +42,11 @@ def stored_text(answer: Answer, limit: int) -> StoredText | None:
         elif (text := str(value)) != answer.text and (name, text) not in seen:
             seen.add((name, text))
             size += len(text)
-            # One long number in ten passes a card's checksum.
-            if not (len(text) > 12 and text.isdigit() and _MACHINE_FIELD.search(name)):
+            if not (text.isdigit() and _MACHINE_FIELD.search(name)):
                 (prose if " " in text else fields).append(f"{name}: {text}")
+            # One long number in ten passes a card's checksum, and "#" says that it is no phone's.
+            elif len(text) <= 12:
+                fields.append(f"{name}: #{text}")
     if size >= limit:
         return None
     return StoredText(plain("\n".join(prose)), plain("\n".join(fields)))

@@ -26,13 +26,20 @@ _RELATIVE_TIME = Phrases(
 _UNSPACED = re.compile("今天|明天|昨天|最新|天气|股价|今日|明日|天気|오늘|날씨")
 # "I paid yesterday" tells a story, which stays the same. The question after it is read alone.
 _STORY = re.compile(
-    r" \.(?! (?:what|where|when|who|which|how|is|are|was|were|do|does|did|ha(?:s|ve)|can|could"
-    r"|will|would|should|am|any|tell|show|give|list|let|check|find) )"
+    r" \.(?! (?:what|where|when(?! i )|who|which|how|is|are|was|were|do|does|did|ha(?:s|ve)|can"
+    r"|could|will|would|should|am|any|tell|show|give|list|let|check|find) )"
     r"(?=(?: \w++){0,30}? (?:i|my|we|he|she|they|it) )"
     r"(?=(?: \w++){0,30}? (?:was|were|had|did|been|not|made|paid|sent|bought|got|took|went|saw"
     r"|lost|\w{2,12}[^e]ed) )"
     r"(?!(?: \w++){0,30}? (?:to (?:know|see|hear|ask)|wonder|wondering|curious) )"
     r"(?: \w++)+"
+)
+
+_FRONTED = re.compile(f"(?<=\\. )(yesterday|today|(?:this|last) (?:night|{_PERIOD})) \\.(?= i )")
+# In "How do I renew it before it expires next month?" the date is only the occasion.
+_OCCASION = re.compile(
+    r"(?P<how> \. how (?:do|can) i(?: \w++){1,12}?)"
+    r" (?:if|after|before|since|even though)(?: \w++)+"
 )
 
 _NEWEST = Phrases(
@@ -44,7 +51,12 @@ _NEWS = [
     "upcoming (?:_ )?(?:event|meeting|appointment|game|match|matche|concert|release|movie"
     "|launche)s?",
     "^(?:what|who|where|which|how|is|are|any) (?:_ ){1,8}(?:currently|(?<!by )now $)",
-    "(?:recent|any|top|is (?:in |on )?the|me the) (?:_ )?(?:news|headlines)|recent developments",
+    "(?:recent|any|top|(?:is|in|on|me) the) (?:_ )?(?:news|headlines)",
+    "recent (?:developments|changes|updates|announcements|releases|events)",
+    "^(?:is|are|has|have|did) (?:(?!i |my )_ ){1,6}(?:out|released|announced|launched|open|over"
+    "|started|available) yet $",
+    "(?:when|what time|what|who) (?:is|does|are) (?:the|your|our) next (?:_ )?(?:train|bus|flight"
+    "|ferry|game|match|holiday|election|release|sale|eclipse|launch|episode|event|opponent)s?",
     "news (?:on|about|from|in)|^(?:_ )?(?:news|headlines) $|what is new (?:in|with)",
     # The adjective, but not in a name such as "current account" or "current directory".
     "(?:(?:is|are|me|know|check) (?:the|my|your|our)|(?:who|what) (?:is|are)|^(?:the)?) ?current"
@@ -55,16 +67,24 @@ _NEWS = [
     "what is (?:going on|happening) in (?:the world|the news)",
     "who (?:is winning|is leading|won the (?:game|match) $)",
     "(?:what is|me) the score(?: $| of the| in the)",
-    "^(?:is|are) (?:_ ){1,3}(?:down|in stock|sold out|still open) $",
+    "^(?:is|are) (?:_ ){1,3}(?:down|still open|(?:back|still) up|offline)(?: $| for (?:me|us|all))",
+    "^(?:is|are|do you|how many|when will|what is) (?:_ ){0,8}(?:in stock|sold out)",
+    "^(?:is|are) (?:the|our) (?:_ ){0,2}(?:build|pipeline|ci|tests|deploy|deployment)"
+    " (?:passing|failing|green|red|broken|done|finished|running)",
+    "^(?:are there|is there|any|do you have) (?:_ ){0,3}(?:open (?:position|role|job|slot)s"
+    "|openings|vacancies|availability|(?:appointment|seat|room|table|ticket|slot)s?"
+    " (?:available|left|free))",
     "(?:any|having an|there an) (?:outage|delay)s?(?: $| (?:in|at|on))",
 ]
 _WEATHER = [
+    "(?<!cold )(?<!hot )(?<!wet )(?<!bad )(?<!warm )"
     "weather(?! (?:and|vs|patterns?|station|balloon|app|front|system|models?|forecasting) )",
     "(?:the|day|weekly|weekend) forecast|forecast (?:for|in)|^forecast $|wetter|météo|погода",
     "(?:is it|will it|it is going to|it will) (?:be |going to (?:be )?|gonna |supposed to )?"
     "(?:rain|raining|snow|snowing|sunny|cloudy|windy|storm|(?:hot|cold|warm|nice) (?:out|in))",
     "(?:temperature|hot|cold|warm|like|doing|is it) outside|(?:chance of|there any) (?:rain|snow)",
-    "how (?:hot|cold|warm|humid) (?:is it|will it be)|air quality in|(?:need|bring) an umbrella",
+    "how (?:hot|cold|warm|humid) (?:is it|will it be)|(?:need|bring) an umbrella",
+    "(?:air quality|pollen (?:count|level)|uv index|snow report|surf report) (?:in|for|at)",
     "what will the (?:_ )?temperatures? be|when (?:will|is) (?:_ ){0,7}(?:rain|snow)",
     "(?:is|are|me) the (?:temperature|humidity|conditions) (?:like )?in"
     "(?! (?:which|a|an|the|celsius|kelvin) )",
@@ -94,7 +114,6 @@ _TRAVEL = [
     r"(?:alerts?|warnings?|advisories|safe|safely|safety|dangerous)"
     r" ~ (?:travel\w{0,5}|visit|go to)",
     r"(?:travel\w{0,5}|visit|visiting|go to|going to) ~ (?:safe|dangerous|alerts|warnings)",
-    "(?:when|what time) (?:is|does) the next (?:train|bus|flight|ferry|game|match)",
     r"flight status|(?:status|update|info) (?:of|on|for) (?:_ ){0,3}flight|flight [a-z]{2}\d{2,4}",
     "(?:flight|plane) (?:_ ){0,3}(?:on time|delayed|land|landing|board|boarding|arrive|arriving)",
     "(?:when|what time) (?:_ ){0,7}(?:board|boarding)(?: $| the| my| start| begin)|boarding time",
@@ -121,6 +140,10 @@ _CONVERSION = Phrases(
     r"\d\w{0,12}|(?:to|in) _ $",
 )
 
+_WHETHER = Phrases(
+    "^(?:can i (?:change|exchange|switch|pay)|(?:does|do) (?:_ ){1,2}(?:allow|support))"
+)
+
 _EXPLANATION = Phrases(
     "^(?:why|explain|what (?:causes|drives|affects|determines)|how (?:does|do|did)(?! \\d))"
     "|what (?:is|are) an?|history of",
@@ -133,7 +156,7 @@ _EXPLANATION = Phrases(
 
 
 def is_time_sensitive(wording: Wording) -> bool:
-    whole = wording.whole
+    whole = _OCCASION.sub(r"\g<how>", _FRONTED.sub(r"\1", wording.whole))
     if _UNSPACED.search(whole):
         return True
     if _is_dated(whole) and not PROGRAMMING.occur_in(whole):
@@ -159,4 +182,5 @@ def _is_live(text: str) -> bool:
 
 
 def _converts_currency(text: str) -> bool:
-    return len(set(_CURRENCIES.compiled.findall(text))) > 1 and _CONVERSION.occur_in(text)
+    is_pair = len(set(_CURRENCIES.compiled.findall(text))) > 1
+    return is_pair and _CONVERSION.occur_in(text) and not _WHETHER.occur_in(text)
