@@ -6,7 +6,7 @@ from dataclasses import replace
 from . import keys
 from .decision import Hit, Layer, Miss
 from .entry import Entry
-from .lookup import SHADOW
+from .lookup import REFRESH, SHADOW
 from .parts import Claim, Parts
 from .reason import Reason
 from .request import Answer
@@ -25,7 +25,11 @@ def admit(parts: Parts, miss: Miss, answer: Answer) -> int | None:
     claim.settled = True
     try:
         answer = replace(answer, sources=as_sources(answer.sources))
+        if miss.reason is SHADOW and miss.withheld:
+            parts.recorder.emit(_withheld(miss.withheld, claim.request.model))
         refusal = parts.policy.answer_refusal(claim.request, answer) or _keep(parts, miss, answer)
+        if refusal and miss.reason is REFRESH:
+            _drop_replaced(parts, claim)
     except Exception as error:
         refusal = parts.recorder.fault(error)
     finally:
@@ -34,6 +38,24 @@ def admit(parts: Parts, miss: Miss, answer: Answer) -> int | None:
     if refusal:
         parts.recorder.emit(Event("not_stored", refusal.name, refusal.detail))
     return claim.entry_id
+
+
+def _withheld(hit: Hit, model: str) -> Event:
+    entry = hit.entry
+    return Event(
+        "withheld",
+        hit_id=hit.id,
+        model=model,
+        input_tokens=entry.input_tokens,
+        output_tokens=entry.output_tokens,
+        model_seconds=entry.seconds,
+    )
+
+
+def _drop_replaced(parts: Parts, claim: Claim) -> None:
+    """The app asked for a new answer. That it can't be stored makes the old one no better."""
+    if entry := parts.store.read(claim.address.key, parts.clock()).entry:
+        parts.recorder.emit(Event("invalidated", "entry", count=parts.store.remove(entry.id)))
 
 
 def _keep(parts: Parts, miss: Miss, answer: Answer) -> Reason | None:
@@ -51,6 +73,10 @@ def _keep(parts: Parts, miss: Miss, answer: Answer) -> Reason | None:
     question, now = claim.address.question, parts.clock()
     if hit := miss.withheld:
         sample = Sample.of("audit" if claim.entry_id else "shadow", question, hit, hit.reason, now)
+        # The sample goes with the hit's entry, which must then go with the fresh answer's sources.
+        others = keys.source_tags(set(answer.sources) - set(hit.entry.sources))
+        if others:
+            parts.store.retag(hit.entry, others)
         _review(parts, replace(sample, fresh_answer=answer.text), hit, answer)
     elif miss.nearest:
         # Without the fresh answer, which would outlive an invalidation of its own sources.

@@ -33,16 +33,23 @@ def _rows(totals: Stats) -> list[tuple[str, str]]:
         ("Invalidations", counted(totals.invalidations)),
         ("Evictions", counted(totals.evictions)),
         ("Mean lookup", duration(totals.mean_lookup_seconds)),
-        ("Saved", ", ".join(saved + [dollars(totals.cost_saved)] * bool(totals.cost_saved))),
+        ("Saved", _with_cost(saved, totals.cost_saved)),
         ("Reported wrong", f"{totals.false_hits_reported:,}"),
     ]
     if totals.shadow_hits:
         judged = f"{totals.shadow_agreed:,} agreed, {totals.shadow_disagreed:,} differed"
-        rows.append(("Shadow hits", f"{totals.shadow_hits:,} ({judged})"))
+        rate = percent(totals.shadow_hits / totals.requests)
+        rows.append(("Shadow hits", f"{totals.shadow_hits:,}, {rate} of requests ({judged})"))
+        forgone = [f"{totals.shadow_tokens:,} tokens", duration(totals.shadow_seconds)]
+        rows.append(("Would have saved", _with_cost(forgone, totals.shadow_cost)))
     if error := totals.wrong_hit_rate:
         interval = f"{percent(error.low)} to {percent(error.high)}, from {error.judged:,} judged"
         rows.append(("Measured wrong", f"{percent(error.rate)} of semantic hits ({interval})"))
     return [*rows, ("Paused", _paused(totals))]
+
+
+def _with_cost(savings: list[str], cost: float) -> str:
+    return ", ".join([*savings, dollars(cost)] if cost else savings)
 
 
 def _paused(totals: Stats) -> str:

@@ -20,7 +20,8 @@ from .table import PathArgument
 
 CacheOrStore = SemanticCache | PathArgument
 
-_HEADINGS = ("same_answer", "question", "cached_question", "cached_answer", "fresh_answer")
+# No fresh answer: only a hit has one, so it would give the verdict away.
+_HEADINGS = ("same_answer", "question", "cached_question", "cached_answer")
 
 
 @contextmanager
@@ -57,9 +58,7 @@ def export_samples(store: CacheOrStore, path: PathArgument) -> int:
         samples = distinct(_same_period(cache.samples()))
     samples = [sample for sample in samples if sample.question != sample.cached_question]
     samples.sort(key=lambda sample: digest(sample.question, sample.cached_question))
-    rows = [
-        ("", s.question, s.cached_question, s.cached_answer, s.fresh_answer or "") for s in samples
-    ]
+    rows = [("", s.question, s.cached_question, s.cached_answer) for s in samples]
     text = io.StringIO()
     if file.suffix.lower() == ".jsonl":
         for row in rows:

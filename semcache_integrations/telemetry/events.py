@@ -9,6 +9,7 @@ Kind = Literal[
     "bypass",
     "stored",
     "not_stored",
+    "withheld",
     "error",
     "invalidated",
     "evicted",
@@ -38,7 +39,7 @@ class Event(NamedTuple):
     hit_id: str | None = None
     model: str = ""
     input_tokens: int = 0
-    """Saved by a hit, or spent by the judge. So are the three below."""
+    """Saved by a hit, forgone by one "withheld", or spent by the judge. So are the three below."""
     output_tokens: int = 0
     model_seconds: float = 0.0
     cost: float = 0.0

@@ -49,6 +49,10 @@ class Stats:
     cost_saved: float
     false_hits_reported: int
     shadow_hits: int
+    shadow_tokens: int
+    """What the shadow hits would have saved. So are the two below."""
+    shadow_seconds: float
+    shadow_cost: float
     shadow_agreed: int
     shadow_disagreed: int
     audits: int
@@ -72,6 +76,10 @@ def tally(counts: defaultdict[str, float], event: Event) -> None:
             counts[f"similarity_{'hit' if event.layer else 'miss'}:{at}"] += 1
     if kind == "judged" and event.model != LOCAL_JUDGE:
         counts["judge_model_calls"] += 1
+    if kind == "withheld":
+        counts["shadow_tokens"] += event.input_tokens + event.output_tokens
+        counts["shadow_seconds"] += event.model_seconds
+        counts["shadow_cost"] += event.cost
     if kind in ("hit", "judged"):
         sign = 1 if kind == "hit" else -1
         counts["input_tokens"] += sign * event.input_tokens
@@ -120,6 +128,9 @@ def summarise(
         cost_saved=counts.get("cost", 0.0),
         false_hits_reported=total("reported_wrong"),
         shadow_hits=by["miss"].get("shadow", 0),
+        shadow_tokens=total("shadow_tokens"),
+        shadow_seconds=counts.get("shadow_seconds", 0.0),
+        shadow_cost=counts.get("shadow_cost", 0.0),
         shadow_agreed=by["graded"].get("agreed", 0),
         shadow_disagreed=by["graded"].get("disagreed", 0),
         audits=by["miss"].get("audit", 0),

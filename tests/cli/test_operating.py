@@ -51,6 +51,15 @@ def test_a_missing_argument_never_widens_a_command(semcache, live, words):
     assert hits(live, "other")
 
 
+def test_stats_and_the_report_show_what_shadow_mode_would_save(semcache, make_cache, tmp_path):
+    cache = make_cache(tmp_path / "answers.db", shadow=True)
+    assert not any(hits(cache, "acme") for _ in range(4))
+    cache.drain()
+    assert "3, 75.0% of requests" in semcache("stats", "answers.db").out
+    semcache("report", "answers.db")
+    assert "<b>75.0%</b>" in Path("semcache-report.html").read_text(encoding="utf-8")
+
+
 def test_stats_and_the_report_show_live_traffic(semcache, live):
     assert hits(live, "acme", REWORDED)
     live.drain()

@@ -1,5 +1,6 @@
 import csv
 import stat
+from dataclasses import replace
 
 import pytest
 
@@ -24,6 +25,13 @@ def test_prompts_survive_export_labelling_and_reading(tmp_path, name):
         with path.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, delimiter=";").writerows([header, *(["Yes", *r[1:]] for r in rows)])
     assert {(p.a, p.b) for p in read_pairs(path)[0]} == {(text, text + "!") for text in HOSTILE}
+
+
+def test_an_export_does_not_show_which_pairs_were_hits(tmp_path):
+    shadow = replace(sample("A?", outcome="shadow"), fresh_answer="Only a hit has this.")
+    near_miss = replace(sample("B?", outcome="near_miss"), fresh_answer=None)
+    export_samples(store_with(tmp_path, [shadow, near_miss]), path := tmp_path / "s.csv")
+    assert "Only a hit" not in path.read_text(encoding="utf-8")
 
 
 def test_an_export_never_replaces_a_file(tmp_path):

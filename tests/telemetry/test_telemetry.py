@@ -64,6 +64,27 @@ def test_shadow_mode_calls_the_model_and_records_both_answers(make_cache):
     assert (stats.shadow_agreed, stats.shadow_disagreed) == (1, 1)
 
 
+def test_shadow_mode_counts_what_it_would_have_saved(make_cache):
+    cache = make_cache(shadow=True, prices={"m": (2.0, 10.0)}, judge=lambda *texts: True)
+    for question in (QUESTION, QUESTION, REWORDED):
+        answer = Answer("Stored.", input_tokens=1000, output_tokens=100)
+        cache.admit(cache.lookup(Request(question, model="m")), answer)
+    stats = cache.stats()
+    assert (stats.shadow_tokens, stats.shadow_cost) == (2200, pytest.approx(0.006))
+    assert (stats.input_tokens_saved, stats.cost_saved) == (0, 0)
+
+
+def test_a_fresh_answer_leaves_the_sample_when_its_own_source_is_invalidated(make_cache, tmp_path):
+    cache = make_cache(tmp_path / "a.db", shadow=True)
+    cache.admit(cache.lookup(Request(QUESTION)), Answer("Stored.", sources=("faq",)))
+    cache.admit(cache.lookup(Request(REWORDED)), Answer("Withdrawn.", sources=("memo",)))
+    cache.drain()
+    assert [sample.fresh_answer for sample in cache.samples()] == ["Withdrawn."]
+    cache.invalidate("memo")
+    assert cache.samples() == []
+    assert not any(b"Withdrawn" in file.read_bytes() for file in tmp_path.iterdir())
+
+
 def test_the_local_judge_is_not_counted_as_a_model_call(make_cache):
     cache = make_cache(shadow=True)
     for _ in range(2):
