@@ -55,6 +55,7 @@ def server(tmp_path):
         ("redis://localhost?socket_connect_timeout=soon", "timeouts"),
         ("redis://localhost?ssl_cert_reqs=required", "rediss://"),
         ("rediss://localhost?ssl_ca_certs=missing.pem", "no file"),
+        ("rediss://localhost?ssl_keyfile=.", "needs an ssl_certfile"),
     ],
 )
 def test_a_malformed_url_is_explained_without_quoting_it(url, cause):
@@ -140,3 +141,13 @@ def test_tls_checks_the_certificate_and_the_host_name(tmp_path):
         for host, options in [(HOST, ours), ("localhost", trusting)]:
             with pytest.raises(StoreError, match="certificate verify failed"):
                 open_store(f"rediss://:{QUOTED}@{host}:{port}?{options}")
+
+        locked = tmp_path / "locked.pem"
+        lock = ["openssl", "pkey", "-aes128", "-passout", "pass:hunter2"]
+        subprocess.run([*lock, "-in", key, "-out", locked], check=True)
+        url = f"rediss://:{QUOTED}@{HOST}:{port}?{trusting}&ssl_keyfile={locked}"
+        assert find(open_store(f"{url}&ssl_password=hunter2"), "q")
+        for mistake in ("", "&ssl_password=hunter22", f"&ssl_password=hunter2&ssl_ca_certs={key}"):
+            with pytest.raises(StoreError, match="ssl_ options") as raised:
+                open_store(url + mistake)
+            assert "hunter2" not in str(raised.value)

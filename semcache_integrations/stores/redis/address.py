@@ -70,6 +70,11 @@ def parse_address(url: str) -> Address:
     for name in _FILE_OPTIONS:
         if name in options and not Path(options[name]).exists():
             raise _malformed(f"its {name} names no file")
+    if "ssl_certfile" in options:
+        # Or OpenSSL would wait for someone to type the password of an encrypted key.
+        options.setdefault("ssl_password", "")
+    elif "ssl_keyfile" in options:
+        raise _malformed("its ssl_keyfile needs an ssl_certfile")
 
     path = parts.path.strip("/")
     database = options.pop("db", path or "0")

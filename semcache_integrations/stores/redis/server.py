@@ -85,6 +85,9 @@ def _advice(error: redis.RedisError) -> str:
         return "Check the user and password in the URL."
     if isinstance(error.__context__, ssl.SSLCertVerificationError):
         return "Check the host name, or trust the certificate's issuer with ?ssl_ca_certs=PATH."
+    # Its subclasses are about a connection that broke, as when the server is going down.
+    if type(error.__context__) is ssl.SSLError and "EOF" not in str(error):
+        return "Check the URL's ssl_ options and their files."
     if isinstance(error, redis.exceptions.MovedError):
         return "This is a cluster. Point the URL at the node named here."
     if "'maxmemory'" in str(error):
