@@ -29,6 +29,7 @@ MATCHING_SETS: dict[str, Callable[[Path], list[str]]] = {
 HOSTILE = [
     *("a", " ", "1", "1 ", "1-", "a@", "@a.", "://a:", "-eyJ", " sk-", "A_", "A1b", "`", "a'"),
     *("password is ", "token=a.a.", "+1 ", "0123456789 x ", "4111 1111 1111 1112 x ", "GB12 "),
+    *("curl ", "a1b2c3d4e ", "account number a ", "a at ", "code ", "4158675309 "),
     *("my ", "what is the ", "how do i ", "i was today. ", "a? ", "\u0301\u0316"),
 ]
 

@@ -8,6 +8,7 @@ _WORK = (
     "(?:poem|haiku|limerick|sonnet|verse|rhyme|song|lyric|rap|stor(?:y|ie)|tale|fable|novel"
     "|screenplay|joke|pun|riddle|slogan|tagline|jingle|essay|speech|blog post|tweet|caption"
     "|monologue|dialogue|fan fiction|poetry|pickup line|love letter|ode|short film|writing prompt"
+    "|icebreaker|toast for"
     "|(?:character|band|brand|baby) name"
     "|(?:creative|funny|catchy|original|birthday|wedding|greeting|motivational|inspirational) _)s?"
 )
@@ -19,7 +20,7 @@ _CREATIVE = Phrases(
     "(?! (?:structure|points?|format|outline))",
     f"^(?:an?|another|one more) (?:_ )?{_WORK}(?: $| about)",
     "^(?:(?:can|could|will|would) you |let us |help me )?(?:brainstorm|invent|imagine|pretend"
-    "|improvise|role ?play|make up|come up with|dream up)",
+    "|improvise|roast (?:me|my)|role ?play|make up|come up with|dream up)",
     "(?:suggest|give|generate|think of|need)"
     " (?:me )?(?:_ ){0,3}(?:names? (?:ideas|for (?:my|an?|our))|ideas)",
     "(?:give|tell|pick|choose|generate|say|suggest|name) (?:me )?(?:_ ){0,2}random",

@@ -28,11 +28,11 @@ _PASSWORD = re.compile(
 )
 _TOKEN = re.compile(r"(?=(?:\D*+\d){4})(?=.*[A-Za-z])(?:\w{20}|(?:[A-Za-z\d]{4,12}-){3})[\w-]*")
 _OF_A_PASSWORD = re.compile(
-    r"(?<![a-z])(?:pass ?(?:words?|wd|code|phrase)|pwd?|credentials|creds|auth"
-    r"|(?:log|sign)(?:ged|ging|ed|ing)?[ -]?in)(?![a-z])"
+    r"(?<![a-z])(?:pass? ?(?:w[or]{0,2}ds?|code|phrase)|pwd?|credentials|creds|auth"
+    r"|user.{1,32} pass|(?:log|sign)(?:ged|ging|ed|ing)?[ -]?in)(?![a-z])"
 )
 _OF_A_TOKEN = re.compile(
-    r"(?<![a-z])(?:(?:api|access|licen[cs]e|product|activation|my|our|this)[ _-]?key"
+    r"(?<![a-z])(?:(?:api|access|licen[cs]e|product|activation|my|our|this|the)[ _-]?key"
     r"|token|secret|cookie|session|auth|authorization|credentials?)(?![a-z])"
 )
 

@@ -34,6 +34,10 @@ _OWN_RECORD = (
     "|(?:all|the|recent|what|which) (?:_ )?purchases"
     "|due date|the (?:tire|tyre)s|there (?:is )?an? reservation|(?:on|in) the (?:calendar|tank))"
 )
+_SHARED = (
+    "(?:balance|order|invoice|bill|usage|shipment|revenue|sale|spend|budget|quota|subscription"
+    "|licen[cs]e|contract|account)s?(?! (?:policy|process|terms) )"
+)
 _STATUS = (
     "(?:status|balance|due|left|remaining|pending|overdue|approved|denied|rejected|declined|shipped"
     "|delivered|arrived?|processed|confirmed|expires?|expired|expiration|scheduled|ready|delayed)"
@@ -55,7 +59,9 @@ _LOOKUP = Phrases(
     "(?:tell|show|give|read|send|get) me (?:(?!how |why )_ ){0,3}my",
     "(?:status|balance|update|progress|eta|tracking) (?:of|on|for|in) (?:_ )?(?:my|our)",
     f"^(?:is|are|has|have|did|was|were|will) (?:not )?my ~ {_STATUS}|(?:has|have) my ~ been",
-    "(?:what|where) (?:is|are) our (?:_ )?(?:balance|order|invoice|bill|usage|shipment)s?",
+    f"(?:what|where|when|how (?:much|many)) (?:_ )?(?:is|are|was|were|do|does)"
+    f" our (?:_ )?{_SHARED}",
+    "(?:what|which) _ are we on|anything (?:_ )?i (?:still )?(?:need|have) to",
     "how (?:much|many) ~ (?:are|have) we (?:using|used)",
     f"(?:how (?:much|many)|what|which) ~ (?:{_HAVE}|have i|did i(?! (?:do|miss) ))",
     f"(?:how (?:much|many)|what|which) ~ (?:am i|i am)(?! (?:doing|missing|{_PERMITTED}) )",
@@ -123,6 +129,8 @@ _MENTION = Phrases(
 _ADVICE = Phrases(
     "^(?:can|could|may|must) i(?! (?:get (?:my|the)|have|see|hear|know|afford) )",
     f"^(?:should i|(?:do|will|would) i (?:need|have to)|am i {_PERMITTED}|will i (?:be|lose))",
+    "^(?:what (?:_ )?|which _ |how often )should i|^(?:what|which) _ do i need",
+    "^does my (?:_ ){1,3}if",
     "(?:should|can) i (?:use|choose|pick|bring|include|eat|drink|take|add|create|change|send)",
     "can i (?:have (?:on|in|per)|transfer|withdraw|deposit|return|buy|hold)",
     "i (?:have )?(?:lost|forgot|forgotten|misplaced) my|my _ (?:was|is|got|has been) stolen",

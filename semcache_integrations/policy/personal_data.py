@@ -31,13 +31,16 @@ _STATED = re.compile(
     r"""\b(?:(?:(?:my|your|his|her)\ (?:date\ of\ birth|birth\ ?date|birthday)|i\ was\ born|dob
         |(?:date[ _]of[ _]birth|birth_?date)(?=["*]{0,2}:))
         (?:\ is|\ on)?[ :"*]{1,5}(?:\d{1,4}[./-]\d\d?[./-]\d\d|[\w ,]{5,24}?\ (?:19|20)\d\d\b)
-      | (?:(?:i|we|you)\ live\ at|(?:my|your|his|her)\ (?:(?!ip|mac)[a-z]{1,10}\ )?address
+      | (?:(?:i|we|you)\ live\ at|(?:deliver|ship|send|mail|mov)[a-z]{0,4}\ (?:it\ )?to
+        (?=\ \d{1,5}\ (?:\w{1,16}\ ){1,3}(?:street|st|road|rd|avenue|ave|lane|drive|way)\b)
+        |(?:my|your|his|her)\ (?:(?!ip|mac)[a-z]{1,10}\ )?address
         (?:\ on\ file)?(?:\ is|\ to|:))
         [ :*]{1,4}\d{1,5}[a-z]?,?\ (?!bit|byte|char)[a-z]{1,20}\ [a-z])""",
     re.VERBOSE | re.IGNORECASE,
 )
 
 _START, _END = r"(?<![\w+])(?<![\w][.-])", r"(?![\w]|[.-]\d)"
+_DIGIT = re.compile("[0-9]")
 _NUMBER = re.compile(r"\d(?:[ ()./-]{0,3}\d){5}", re.ASCII)
 _CHECKSUMMED = {
     module: re.compile(_START + shape + _END, re.ASCII)
@@ -68,11 +71,12 @@ _LABEL = r"""(?:acc(?:oun)?t|a/c|card|routing|iban|sort[ _]code|passport|ssn|soc
         |medical[ _]record|tax[ _]file|id)(?=[ _]?(?:number|no\b|id\b|\#))|konto(?:nummer)?)"""
 _LABELLED = re.compile(
     rf"(?<![a-z]){_LABEL}"
-    r"""(?:[ _]?(?:number|num|no|nr|id)\b(?:,?(?:\ [a-z']{1,12}){1,5}?(?=\ is|:|\ \d))?)?
+    r"""(?:[ _]?(?:number|num|no|nr|id)\b\.?(?:,?(?:\ [a-z']{1,12}){1,5}?(?=\ is|:|\ \d))?)?
     (?:\ (?:is|was))?["'`*:=#.,|(\s-]{0,8}
     (?:(?-i:[A-Z]{1,4}[ -]?)|[a-z]{1,2})?
     (?!\d{4}-\d\d-\d\d(?!\d)|\d\d-\d\d-\d{4}|(?:19|20)\d\d-\d{4}(?![\d-]))  # dates
-    \d(?:[ -]?\d){5}
+    (?:\d(?:[ -]?\d){5}
+      | (?-i:(?=(?:[A-Z-]{0,6}\d){4})(?=[\d-]{0,8}[A-Z])[A-Z\d-]{9,20}\b))
     | \d{4}\ is\ (?:my|your|his|her|our)\ (?:[a-z]{1,12}\ )?"""
     rf"(?:{_LABEL}|phone|mobile|cell|number)",
     re.VERBOSE | re.ASCII | re.IGNORECASE,
@@ -111,11 +115,11 @@ _GERMAN_MOBILE = re.compile(r"01[5-7]\d[ /-]")
 
 def has_personal_data(text: str, public: Iterable[str] = ()) -> bool:
     """Whether the text holds any, apart from the contact addresses that `public` gives too."""
-    if _STATED.search(text):
+    if _DIGIT.search(text) and any(p.search(text) for p in (_STATED, _UNMISTAKABLE, _LABELLED)):
         return True
     contacts = set(_emails(text))
     if _NUMBER.search(text):
-        if _has_private_number(text):
+        if _has_valid_checksum(text):
             return True
         contacts.update(_phones(text))
     for source in public if contacts else ():
@@ -139,9 +143,7 @@ def _emails(text: str) -> Iterator[str]:
             yield (mailbox + domain[0]).lower()
 
 
-def _has_private_number(text: str) -> bool:
-    if _UNMISTAKABLE.search(text) or _LABELLED.search(text):
-        return True
+def _has_valid_checksum(text: str) -> bool:
     for checks, (module, number) in enumerate(_checksummed(text)):
         # An IBAN's national check refuses the banks that stdnum has not heard of.
         options = {"check_country": False} if module == "iban" else {}

@@ -29,7 +29,7 @@ HIGH_TEMPERATURE = 0.9
 
 SWITCHABLE = {
     "secret": "it holds a key, a token or a password",
-    "personal_data": "it holds an email address, or a phone, card, account or identity number",
+    "personal_data": "it holds an address, a birth date, or a phone, card, account or id number",
     "own_state": "it is about the asker's own affairs, and no user scope is set",
     "time_sensitive": "the answer changes with time",
     "side_effect": "it asks for something to be done",

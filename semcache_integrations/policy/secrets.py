@@ -35,7 +35,8 @@ _PLACED = re.compile(
     | \b(?:mysql(?:dump|admin)?|mariadb)\ (?:[^\n]{0,100}?\ )?-p["']?([^\s"'`]{3,64}+)
     | \b(?:sshpass|login|mongo(?:sh)?|sqlcmd)\ (?:-[^\n]{0,100}?\ )?-[pP]\ ["']?([^\s"'`]{3,64}+)
     | \bredis-cli\ (?:[^\n]{0,100}?\ )?-a\ ["']?([^\s"'`]{3,64}+)
-    | ;\ ?(?:Password|Pwd|PWD)=([^\s;]{3,64}+)
+    | (?:;\ ?(?:Password|Pwd|PWD)|(?<=[A-Z_])PASS(?:WORD|WD)?)=
+        (?![A-Za-z_][\w.]{0,64}[(\[])([^\s;"']{3,64}+)
     | \b(?:IDENTIFIED\ BY|identified\ by|PASSWORD)\ '([^\s']{3,64}+)
     | (?:[Ll]ogin|[Cc]redentials|[Cc]reds)(?::|\ is|\ are)\ [\w.-]{1,32}+\ ?[/:]\ ?
         ((?=[A-Za-z]{0,32}[\d!@$])[^\s/]{5,64}+)""",
@@ -47,6 +48,7 @@ _LABELLED_AFTER = re.compile(
         (?:pass(?:word|code)|pin|otp)\b(?!\ (?:reset|policy|manager|number\ of))
     | \bcode\ (?:\w{1,8}\ ){0,3}(?:texted|sent|emailed|received|got)
         \ (?:\w{1,8}\ ){0,3}?\d{3}\ ?\d
+    | \b(?:texted|sent|emailed)\ me\ (?:the\ |a\ )?code:?\ \d{4}
     | \d{4}\ is\ (?:my|your|the)\ (?:\w{1,16}\ )?(?:verification|security|login|one.time)\ code""",
     re.VERBOSE,
 )

@@ -19,6 +19,11 @@ _KEPT = (
     "|wishlist)s?"
 )
 
+_MANAGED = (
+    "(?:invitation|invite|offer|request|claim|complaint|project|workspace|channel|service|server"
+    "|cluster|instance|deployment|coupon|discount|hour|expense)s?"
+)
+
 _IMPERATIVES = [
     # Many are nouns too ("book recommendations", "transfer learning"), so an object must follow.
     f"(?:{_DEAL}|rebook|email|text|message|phone|dial|ring|forward|refund|charge|withdraw|deposit"
@@ -27,6 +32,8 @@ _IMPERATIVES = [
     "(?:call|publish|deploy|restart|reboot|shut down|approve|reject|alert|delete|archive|assign"
     "|upload|lock|unlock|subscribe|upgrade|enrol|enroll|register|refill|renew|void"
     f"|roll back|rerun|trigger|provision|terminate|suspend|redeem|postpone|resend) {_DEFINITE}",
+    "(?:decline|accept|rename|scale|apply|log|record|file|start|stop|close|reset|restore|share) "
+    f"(?:(?:an?|{_DEFINITE}|\\d+) (?:_ ){{0,2}}){_MANAGED}",
     # These are never nouns, and seldom the title of a recipe.
     "(?:approve|escalate|revoke|reassign|unassign|redeploy|reopen|offboard|onboard)"
     " (?!(?:an?|vs|or|and) )_",
@@ -71,6 +78,7 @@ _BOOKED = (
 )
 _COMMAND = Phrases(
     f"{_OPENING}(?:{'|'.join(_IMPERATIVES)})",
+    "^(?:can|could|would) you reset my",
     # A wish is a command once it says what, how much or when.
     f"{_WISH} to {_DEAL} (?:_ ){{0,6}}{_AMOUNT}|{_WISH} to (?:book|reserve|rent|schedule|pay my)",
     f"{_WISH} (?:to (?:make|set|get) )?an? (?:_ ){{0,2}}(?:alarm|timer|reservation|taxi|cab|ride)",

@@ -68,6 +68,12 @@ _NEWS = [
     "who (?:is winning|is leading|won the (?:game|match) $)",
     "(?:what is|me) the score(?: $| of the| in the)",
     "^(?:is|are) (?:_ ){1,3}(?:down|still open|(?:back|still) up|offline)(?: $| for (?:me|us|all))",
+    "^(?:is|are) (?:_ ){1,3}(?:having (?:any )?(?:problems|issues|trouble)|jammed|congested)",
+    "^is the (?:_ ){1,2}(?:open|closed) $",
+    "(?:who|which _) is (?:top of|leading|ahead in|first in) the",
+    "^(?:are there |is there )?any (?:_ )?(?:wildfire|fire|storm|flood|earthquake|accident|closure"
+    "|strike|cancellation)s? (?:near|in|on|around|at)",
+    r"(?:gate|terminal) (?:_ ){1,2}[a-z]{2}\d{2,4}",
     "^(?:is|are|do you|how many|when will|what is) (?:_ ){0,8}(?:in stock|sold out)",
     "^(?:is|are) (?:the|our) (?:_ ){0,2}(?:build|pipeline|ci|tests|deploy|deployment)"
     " (?:passing|failing|green|red|broken|done|finished|running)",

@@ -103,8 +103,9 @@ _HOW_TO = Phrases(
     "what (?:does|do|is) (?:_ ){1,6}mean",
 )
 PROGRAMMING = Phrases(
-    "(?:in|using|with|from) (?:python|javascript|typescript|java|sql|postgres|mysql|excel|bash|php"
-    "|ruby|rust|golang|pandas|git|curl|linux|django|react|node|axios|docker|kubernetes|code)"
+    "(?:in|using|with|from) (?:an? )?(?:python|javascript|typescript|java|sql|postgres|mysql|excel"
+    "|bash|php|ruby|rust|golang|pandas|git|curl|linux|django|react|node|axios|docker"
+    "|kubernetes|code|flask|rails|spring|laravel|kotlin|powershell|terraform|asyncio)"
 )
 """Marks a search for a recipe, which can read like a command or a live question."""
 _REST_OF_CLAUSE = re.compile(_HOW_TO.pattern + r"(?: \w++)*")

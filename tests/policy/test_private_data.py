@@ -83,6 +83,11 @@ SECRETS = [
     "My seed phrase is witch collapse practice feed shame open despair creek road again ice least",
     "<password>Winter!2023</password>",
     "My security answer is Fluffy",
+    "PGPASSWORD=orchid psql -h db",
+    "ftp user anna, pass Qwerty123",
+    "my pasword is Teapot!42",
+    "they sent me code 551902 but it expired",
+    f"the key you gave me, {HEX}, is invalid",
 ]
 PERSONAL = [
     "jane.doe@example.com",
@@ -148,6 +153,11 @@ PERSONAL = [
     "my date of birth is 04/12/1986",
     "DOB: 1986-04-12",
     "I live at 42 Wallaby Way, Sydney 2000",
+    "my acct no. is 7789-2210-33",
+    "Medicare number 1EG4-TE5-MK73",
+    "my licence number is MORGA753116SM9IJ",
+    "please deliver to 18 Birch Road, Bristol",
+    "ABCPE1234F",
 ]
 HARMLESS = [
     "Python 3.11.7, Chrome 120.0.6099.109 and Windows 10.0.19045.3803",
