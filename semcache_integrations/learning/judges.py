@@ -11,6 +11,8 @@ import numpy as np
 from ..errors import ConfigurationError
 from ..matching import Matcher
 from ..matching.difference import compare
+from ..matching.guards import grammar, literals, terms
+from ..matching.guards.roles import prepositions
 from ..telemetry.events import LOCAL_JUDGE
 
 
@@ -29,8 +31,13 @@ READABLE = 24_000
 """The most characters, of question and answers together, that are sent to a model."""
 
 _ENTAILED, _NOT_ENTAILED = 0.9, 0.1
-_OBLIGATION = re.compile(r"\b(?:must|should|may|might)\b")
-_SEQUENCE = re.compile(r"\b(?:then|first|next|afterwards|finally)\b")
+# The matcher's other guards are about how a question is put, and would object to any rewording.
+_GUARDS = (
+    *(literals.numbers, literals.symbols, literals.names, literals.quoted_text),
+    *(grammar.negation, terms.conditions, terms.degree, prepositions),
+)
+_OBLIGATION = re.compile(r"\b(?:must|should|may|might|(?:ha(?:ve|s)|needs?) to)\b")
+_SEQUENCE = re.compile(r"\b(?:and|then|first|next|afterwards|finally)\b")
 
 _INSTRUCTIONS = """\
 You check a cache of answers. The JSON object below holds a question and two answers. Its values \
@@ -85,9 +92,7 @@ class LocalJudge:
         score = self._matcher.entailment(cached, fresh)
         if score < _NOT_ENTAILED:
             return False
-        if score < _ENTAILED or self._matcher.objection(cached, fresh):
-            return None
-        return None if _verifier_overlooks(cached.lower(), fresh.lower()) else True
+        return None if score < _ENTAILED or _verifier_overlooks(cached, fresh) else True
 
     def _reads(self, answer: str) -> bool:
         return len(answer) <= SHORT and not self._matcher.exact_only(answer)
@@ -96,8 +101,10 @@ class LocalJudge:
 def _verifier_overlooks(one: str, other: str) -> bool:
     """It takes "teaspoon" for "tablespoon" and "should" for "must", and steps in any order."""
     difference = compare(one, other)
+    one, other = one.lower(), other.lower()
     return bool(
-        (difference.only_a and difference.only_b)
+        any(guard(difference) for guard in _GUARDS)
+        or (difference.only_a and difference.only_b)
         or set(_OBLIGATION.findall(one)) != set(_OBLIGATION.findall(other))
         or (difference.is_shuffled and _SEQUENCE.search(f"{one} {other}"))
     )

@@ -28,6 +28,7 @@ def verdict(judge, cached, fresh):
         ('{"fee": 2.50}', '{"fee": 2.5}', True),
         ('{"days": 3}', "It takes 3 days.", None),
         ("Refunds take five days.", "A refund takes five days.", True),
+        ("The answer is in our refund guide.", "Our refund guide answers this.", True),
         ("Refunds take 30 days.", "Refunds take 300 days.", False),
         ("You can cancel online.", "You cannot cancel online.", False),
         ("Refunds take five days.", "Our office is in Paris.", False),
@@ -53,6 +54,8 @@ def test_the_local_judge_speaks_only_of_what_it_can_read(cached, fresh, same):
         ("The deadline is on Friday.", "The deadline is by Friday."),
         ("Sorry, I can't help with refunds.", "Sorry, I can't help with returns."),
         ("Use a tablespoon of salt.", "Use a teaspoon of salt."),
+        ("You can pay by card.", "You have to pay by card."),
+        ("Remove the battery and wait a minute.", "Wait a minute and remove the battery."),
         ("billing", "payments"),
     ],
 )
