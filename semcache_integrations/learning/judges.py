@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import replies
 from ..errors import ConfigurationError
 from ..matching import Matcher
 from ..matching.difference import compare
@@ -174,9 +175,7 @@ def _langchain(model: Any) -> Callable[[str], Ruling]:
 def _llamaindex(model: Any) -> Callable[[str], Ruling]:
     def ask(case: str) -> Ruling:
         reply = model.complete(f"{_INSTRUCTIONS}\n\n{case}")
-        usage = reply.additional_kwargs
-        tokens = usage.get("prompt_tokens", 0), usage.get("completion_tokens", 0)
-        return Ruling(_verdict(reply.text), _name(model), *tokens)
+        return Ruling(_verdict(reply.text), _name(model), *replies.tokens(reply))
 
     return ask
 
