@@ -1,6 +1,7 @@
 """Where entries are kept."""
 
 import os
+import re
 
 from ..errors import ConfigurationError
 from .base import Store
@@ -9,6 +10,9 @@ from .sqlite import SQLiteStore
 __all__ = ["Location", "SQLiteStore", "Store", "open_store"]
 
 Location = str | os.PathLike[str] | None
+
+# A mistyped URL would otherwise become a file, with the password in its name.
+_MEANT_AS_URL = re.compile(r"(?i)\s*(?:$|rediss?:|[^/\\:]*:[^/\\]*@|[\w.@-]+:\d+(?:[/?]|$))")
 
 
 def open_store(location: Location, create: bool = True) -> Store:
@@ -21,7 +25,7 @@ def open_store(location: Location, create: bool = True) -> Store:
         from .redis import RedisStore
 
         return RedisStore(text, create=create)
-    if is_url or not text.strip() or text.lower().startswith(("redis:", "rediss:")):
+    if is_url or _MEANT_AS_URL.match(text):
         # The rest of a URL may hold a password.
         what = f"a {scheme}:// URL" if is_url else "that location"
         raise ConfigurationError(

@@ -77,7 +77,17 @@ def test_a_missing_store_is_not_created_unless_asked(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("location", ["postgres://u:hunter2@h/db", "redis:/:hunter2@h", "", " "])
+@pytest.mark.parametrize(
+    "location",
+    [
+        "postgres://u:hunter2@h/db",
+        "redis:/:hunter2@h",
+        ":hunter2@h:6379/0",
+        "localhost:6379",
+        "",
+        " ",
+    ],
+)
 def test_an_unknown_location_is_refused_without_repeating_it(location):
     with pytest.raises(ConfigurationError, match="Pass a file path") as error:
         open_store(location)
