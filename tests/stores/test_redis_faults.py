@@ -10,6 +10,7 @@ from semcache_integrations.digest import digest
 from semcache_integrations.entry import Alias, Note
 from semcache_integrations.errors import StoreError
 from semcache_integrations.stores import open_store
+from tests.core.asking import eventually
 from tests.redis_server import HOST, RedisServer, require_server
 from tests.stores.contract import NOW, draft, find, hashed, present, put, ticket
 
@@ -126,7 +127,7 @@ def test_failover_to_a_lagging_replica_brings_no_answer_back(server, store, tmp_
     with RedisServer(tmp_path / "replica", *QUICK_SYNC) as replica:
         follow(replica, server)
         put(store, "a", "x")
-        assert server.admin.wait(1, 10_000) == 1
+        eventually(lambda: replica.admin.exists("semcache:{semcache}:records"))
         with pytest.raises(StoreError, match="primary"):
             find(open_store(replica.url), "a")
 
