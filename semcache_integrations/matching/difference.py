@@ -133,5 +133,7 @@ def _slip(typed: str, meant: Word) -> bool:
     typed, spelled = typed.lower(), meant.text.lower()
     if meant.kind is Kind.NAME or typed[0] != spelled[0]:
         return False
-    long_enough = len(spelled) > 4 or sorted(typed) == sorted(spelled)
-    return long_enough and OSA.distance(typed, spelled, score_cutoff=1) == 1
+    # One letter in place of another makes a new term as often as a typo: ethanol, ethanal.
+    swapped = sorted(typed) == sorted(spelled)
+    plausible = swapped or (len(spelled) > 4 and len(typed) != len(spelled))
+    return plausible and OSA.distance(typed, spelled, score_cutoff=1) == 1

@@ -17,6 +17,7 @@ def _classes(text: str) -> dict[str, str]:
 
 
 DETERMINERS = _words("a an the this that these those any some my our your his her their its 's")
+DEFINITE = DETERMINERS - _words("a an any some that")
 NEGATIONS = _words("not no never none nothing nobody neither nor without unable non")
 PERSONS = _classes("i me we us myself, you yourself")
 OWNERS = _classes(
@@ -47,6 +48,18 @@ GRAMMAR = (
         someone somebody anyone anybody somewhere anywhere"""
     )
 )
+
+# Where all else is the same, these can come and go, or stand for each other.
+IDLE = DETERMINERS | _words("actually really exactly just please kindly simply also currently")
+INTERCHANGEABLE = _classes(
+    """is are am, was were, do does, has have, what which, it them, to into onto, with using via by,
+    in on at of for about regarding concerning, get obtain receive, find locate, think believe,
+    offered available, can could may"""
+)
+# These say little in a rewording, but whoever adds nothing else means them.
+NARROWING = _words("too still yet anymore")
+# Nor does anyone put one of these in the place of another, and mean the same.
+CONTRASTS = _sets("can will should must, if while because although")
 
 # Words that carry a request without narrowing it, as lemmas. Adding one makes no new question.
 FRAMING = _words(
@@ -96,7 +109,7 @@ ALTERNATIVES = _sets(
     woman, adult child, local remote, domestic international, credit debit, physical virtual, gross
     net, employer employee, manual automatic, temporary permanent, online offline, upgrade
     downgrade, backup back_up restore, encrypt decrypt, encode decode, input output, client server,
-    true false, same different, show hide"""
+    true false, same different, show hide, few a_few, little a_little"""
 )
 OPPOSITE_FRAMING = _sets("give get, give take, give receive, offer get, offer take, still yet")
 # The cost of X is what X costs, but the cause of X is not what X causes.

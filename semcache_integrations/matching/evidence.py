@@ -37,7 +37,7 @@ def weigh(entailment: float, d: Difference) -> float:
     elif _adds_qualifier(d):
         odds = 1 / 8
     else:
-        odds = 6 if d.same_terms else 1
+        odds = 24 if d.same_terms else 1
     return entailment * odds / (entailment * odds + 1 - entailment)
 
 

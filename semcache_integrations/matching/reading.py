@@ -71,6 +71,7 @@ _MARK = re.compile(
 _THOUSANDS = re.compile(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 _NUMBER_WORDS = {"zero": "0", "one": "1", "two": "2"}
 _LIST = re.compile(r"(?:N{1,4}|w)(?:,d?(?:N{1,4}|w))+,?&d?(?:N{1,4}|w)")
+_SHOUTED = ("how", "why", "what", "where", "when", "my")
 PAUSE = ","
 
 
@@ -117,7 +118,7 @@ def _word(text: str, cased: bool = False, opens: bool = False) -> Word:
         return Word(text, low, low, Kind.NEGATION)
     if low in english.GRAMMAR:
         # US, IT, WHO, vitamin A, in May
-        if capital and (text.isupper() or low in ("may", "will")):
+        if capital and (text.isupper() or low in ("may", "will")) and low not in _SHOUTED:
             return Word(text, text, text, Kind.NAME)
         return Word(text, low, low, Kind.GRAMMAR)
     lemma = spelling.lemma(low) if len(low) > 1 else None

@@ -1,4 +1,4 @@
-"""Removes what can't change an answer: greetings, thanks, contractions and stray spaces."""
+"""Removes what can't change an answer: greetings, thanks, contractions and stock phrases."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ QUOTED = re.compile(
 
 _TYPOGRAPHY = str.maketrans("‘’´“”–—−", "'''\"\"---")
 _LOOSE_SPACE = re.compile(r" (?=[,.?!;:]+(?: |$)|n't\b|'(?:s|m|d|ve|re|ll)\b)", re.I)
-_CONTRACTIONS = [
+_PLAIN_FORMS = [
     (re.compile(pattern, re.I), full)
     for pattern, full in (
         (r"\bcan'?t\b|\bcannot\b", "can not"),
@@ -23,6 +23,13 @@ _CONTRACTIONS = [
         (r"(?<=\w)'re\b", " are"),
         (r"(?<=\w)'ll\b", " will"),
         (r"\b(i|we|you|they)'d\b", r"\1 would"),
+        (r"\b(do|can|are|will|would|could) (?-i:u)\b", r"\1 you"),
+        # Stock phrases. The verifier reads each as a claim, which the other question doesn't make.
+        (r"^(i|we) (?:would like|wish|need) to\b", r"\1 want to"),
+        (r"\b(?:(?:am i|(?:will|would) i be) able|is it possible for me) to\b", "can I"),
+        (r"(?<=\bare )the names of (?=the )", ""),
+        (r"\bin order to\b", "to"),
+        (r"\b(my|our|your) account (password)\b", r"\1 \2"),
         (r"\b(how) (?:(?:can|could|would) i|to)\b", r"\1 do I"),
     )
 ]
@@ -58,8 +65,8 @@ def tidy(question: str) -> str:
     text = _LOOSE_SPACE.sub("", text)
     if QUOTED.search(text):
         return _without_courtesy(text)
-    for contraction, full in _CONTRACTIONS:
-        text = contraction.sub(full, text)
+    for form, plain in _PLAIN_FORMS:
+        text = form.sub(plain, text)
     return _without_courtesy(text)
 
 

@@ -40,6 +40,22 @@ TRAPS = [
     ("names", "US", "us"),
     ("formula", "What is (2 + 3) * 4?", "What is 2 + 3 * 4?"),
     ("letter_case", "Is 100 Mb enough?", "Is 100 MB enough?"),
+    ("letter_case", "How do I remove Rust?", "How do I remove rust?"),
+    ("names", "What is the boiling point of ethanol?", "What is the boiling point of ethanal?"),
+    ("opposites", "Can I apply with a little experience?", "Can I apply with little experience?"),
+    ("plural", "What is the largest lake in Africa?", "Name the largest lakes in Africa"),
+    ("question_type", "Who approves my report?", "Whose report do I approve?"),
+    ("tense", "Who is the mayor?", "Who will be the mayor?"),
+    ("modality", "How often can I take it?", "How often should I take it?"),
+    ("roles", "How much do I owe?", "How much am I owed?"),
+    ("lone_change", "What heat do I roast it at?", "What heat do I roast it to?"),
+    ("lone_change", "How do I cook rice?", "What is the way to cook with rice?"),
+    ("lone_change", "My laptop won't turn on", "My laptop screen won't turn on"),
+    ("lone_change", "How do I remove paint?", "How do I remove a painting?"),
+    ("lone_change", "How do I make chocolate milk?", "How do I make milk chocolate?"),
+    ("lone_change", "How do I make a payment?", "How do I take a payment?"),
+    ("lone_change", "Why does my knee hurt?", "Why does my knee still hurt?"),
+    ("lone_change", "Who can sign it?", "Who will sign it?"),
     ("degree", "Which plan is cheaper?", "Which plan is cheapest?"),
     ("tense", "Who is the mayor?", "Who was the mayor?"),
     ("modality", "Can I sign the form?", "Do I have to sign the form?"),
@@ -89,6 +105,14 @@ def test_every_guard_has_a_trap():
         ("Compare TCP and UDP", "Compare UDP and TCP"),
         ("How do I turn on backups?", "How do I enable backups?"),
         ("Why can't I connect?", "Why am I unable to connect?"),
+        ("How do I use Excel?", "how do i use excel"),
+        ("Where is the App?", "Where is the app?"),
+        ("Is there a fee on transfers?", "Is there a fee for transfers?"),
+        ("How do I sharpen a knife?", "What are the steps for sharpening a knife?"),
+        ("Is there a way to pay later?", "Can I pay later?"),
+        ("Where do I go to vote?", "Where can I vote?"),
+        ("It crashed, WHY?", "Why did it crash?"),
+        ("Who is on call next week?", "Who will be on call next week?"),
         ("Why did it fail?", "What caused it to fail?"),
         ("Why did it fail?", "I don't know why it failed"),
         ("Can I get a new one?", "Is it possible to get a new one?"),
@@ -109,6 +133,19 @@ def test_guards_let_a_rewording_through(a, b):
 )
 def test_courtesies_and_typos_leave_the_same_words(typed):
     assert compare("How do I reset my password?", typed).same_words
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ("I would like to move house", "I need to move house"),
+        ("Am I able to park here?", "Can I park here?"),
+        ("What are the names of the planets?", "What are the planets?"),
+        ("What do u need in order to vote?", "What do you need to vote?"),
+    ],
+)
+def test_stock_phrases_leave_the_same_words(a, b):
+    assert compare(a, b).same_words
 
 
 def test_a_real_word_is_never_taken_for_a_typo():

@@ -18,6 +18,7 @@ class SameVector:
     [
         "how can I reset my password",
         "How do I reset my pasword?",
+        "How do I reset my account password?",
         "Hi, could you please tell me how to reset my password? Thanks!",
         "What's the procedure for resetting my password?",
     ],
@@ -34,6 +35,9 @@ def test_a_rewording_hits(cache, asked):
         ("How do I set a timeout of 30 seconds?", "How do I set a timeout of 300 seconds?"),
         ("How do I submit to the FNAL queue?", "How do I submit to the CERN queue?"),
         ("How do I reset my password?", "How do I reset my password manager?"),
+        ("How do I reset my password?", "How do I reset my router password?"),
+        ("How do I stop an instance?", "How do I terminate an instance?"),
+        ("How do I check my email?", "How do I verify my email?"),
         ("Are there flights from Paris to Rome?", "Are there flights from Rome to Paris?"),
         ("How do I get a copy of my invoice?", "How do I get a copy of my receipt?"),
         ("What is the name of the river?", "What is the nickname for the river?"),

@@ -11,9 +11,10 @@ from ..reading import Kind
 from .foreign import codes, one_detail, replaced_word
 from .grammar import aspect, logic, modality, negation, person, question_type, tense
 from .literals import formula, letter_case, names, numbers, quoted_text, symbols
+from .lone import lone_change
 from .order import word_order
 from .roles import prepositions, roles
-from .terms import conditions, degree, opposites
+from .terms import conditions, degree, opposites, plural
 
 Guard = Callable[[Difference], str | None]
 
@@ -30,6 +31,7 @@ ENGLISH: tuple[Guard, ...] = (
     formula,
     letter_case,
     degree,
+    plural,
     tense,
     modality,
     logic,
@@ -37,6 +39,7 @@ ENGLISH: tuple[Guard, ...] = (
     roles,
     prepositions,
     word_order,
+    lone_change,
 )
 ANY_LANGUAGE: tuple[Guard, ...] = (
     codes,

@@ -19,13 +19,16 @@ _KINDS = {
     "why": r"why|how come|what caused|reasons?",
     "when": r"when(?= (?:is|are|will|do|does|can|was|were|did|should|must|to)\b)"
     r"|what (?:time|date|day|year)s?",
-    "where": r"where(?! (?:\w+ ){2}go to)",
-    "who": rf"(?:{_START}|by )who|whom|whose|who is",
-    "how": r"how|where(?= (?:\w+ ){2}go to)|(?:ways?|steps?|process|procedure) (?:to|for|of)"
+    "where to go": r"where(?= (?:\w+ ){2}go to)",
+    "where": r"where",
+    "who": rf"(?:{_START}|by )who|whom|who is",
+    "whose": r"whose",
+    "how": r"how|(?:ways?|steps?|process|procedure) (?:to|for|of)"
     r"|what (?:\w+ ){1,4}do",
     "what": rf"what|(?:{_START}|(?:in|at|on|for|to|by) )which",
+    "for a way": r"is there (?:a|any) way(?: to)?",
     "whether": rf"{_START}(?:is|are|am|was|were|do|does|did|has|have|may|must|should"
-    r"|(?:can|could|will|would)(?! you))(?! there (?:a|any) way)",
+    r"|(?:can|could|will|would)(?! you))",
 }
 _ASKING = re.compile(rf"\b(?:{'|'.join(f'({p})' for p in _KINDS.values())})\b", re.I)
 _PUZZLEMENT = re.compile(r"\bnot (?:know|understand|sure|figure out) (?:why|how|what)\b", re.I)
@@ -38,6 +41,8 @@ _LIKE_KINDS = [
     *({"what", kind} for kind in _KINDS if kind not in ("how many", "whether")),
     {"how many", "how much"},
     {"how long", "when"},
+    *({"where to go", kind} for kind in ("how", "where")),
+    *({"for a way", kind} for kind in ("how", "whether")),
 ]
 
 
@@ -86,7 +91,16 @@ def tense(d: Difference) -> str | None:
         asked and tenses == {"past", "present"}
     ):
         return "only one of them is about the past"
+    if asked and tenses == {"present", "future"} and _is_undated(d.a) and _is_undated(d.b):
+        return "only one of them is about the future"
     return None
+
+
+def _is_undated(reading: Reading) -> bool:
+    """It asks how things are, and only its tense says when: "who will be mayor"."""
+    lemmas = {word.lemma for word in reading.words}
+    dating = english.DECISIVE | {"this", "upcoming", "when", "if"}
+    return bool(lemmas & {"is", "are", "be"}) and not lemmas & dating
 
 
 def _tense(reading: Reading) -> str | None:
@@ -106,9 +120,11 @@ def _tense(reading: Reading) -> str | None:
 
 def modality(d: Difference) -> str | None:
     """May I, must I and should I are three questions. "How should I" is just "how"."""
-    if _asks(d.a) == _asks(d.b) == {"whether"}:
+    asked = _asks(d.a)
+    if asked and asked == _asks(d.b) and not asked & {"how", "where", "why"}:
         a, b = _modals(d.a), _modals(d.b)
-        if a and b and not a & b:
+        # "When must I" and "when should I" both ask for the rule.
+        if a and b and not a & b and ("whether" in asked or "can" in a | b):
             return instead(min(a), min(b))
     return None
 

@@ -1,5 +1,6 @@
 """Guards on what has no synonym: numbers, signs, names, codes and quotations."""
 
+from .. import english
 from ..difference import Difference
 from ..reading import Kind, Reading
 from .findings import instead, unshared
@@ -56,4 +57,26 @@ def letter_case(d: Difference) -> str | None:
             plain = sum(t.istitle() or t.isupper() for t in (text, other))
             if len(text) <= 2 or not plain:
                 return instead(text, other)
+    return None if d.is_long else _capital(d.a, d.b) or _capital(d.b, d.a)
+
+
+def _capital(one: Reading, other: Reading) -> str | None:
+    """Turkey and turkey. Whoever starts with a capital would have given a name one too."""
+    if not other.text[:1].isupper():
+        return None
+    ordinary = {word.text for word in other.of(Kind.WORD)} - {word.text for word in one.words}
+    for before, word, after in zip(one.words, one.words[1:], [*one.words[2:], None], strict=False):
+        # In "the App" and "Hudson River" the capital is a matter of style.
+        styled = before.lemma in english.DEFINITE or Kind.NAME in (
+            before.kind,
+            after and after.kind,
+        )
+        low = word.text.lower()
+        if (
+            word.kind is Kind.NAME
+            and word.text.istitle()
+            and not styled
+            and low in ordinary - english.NAMED_TIMES
+        ):
+            return instead(word.text, low)
     return None

@@ -35,7 +35,13 @@ def roles(d: Difference) -> str | None:
         if lost[x] & gained[y] and lost[y] & gained[x]:
             texts = {word.concept: word.text for word in d.a.words}
             return f"{texts.get(x, x)!r} and {texts.get(y, y)!r} have changed places"
-    return _reversed_compound(d) or _turned_passive(a, b) or _recounted(d) or _asks_other_party(d)
+    return (
+        _reversed_compound(d)
+        or _turned_passive(a, b)
+        or _asker_turned_passive(d)
+        or _recounted(d)
+        or _asks_other_party(d)
+    )
 
 
 def _links(reading: Reading) -> set[Link]:
@@ -91,6 +97,23 @@ def _turned_passive(a: set[Link], b: set[Link]) -> str | None:
         for place, concept in passive - active:
             if place[1:] == ("by",) and ((place[0], ""), concept) in active - passive:
                 return "who does what to whom is reversed"
+    return None
+
+
+def _asker_turned_passive(d: Difference) -> str | None:
+    """How much do I owe, and how much am I owed."""
+    a, b = (
+        {
+            verb.concept: auxiliary.lemma in ("do", "did")
+            for auxiliary, who, verb in zip(r.words, r.words[1:], r.words[2:], strict=False)
+            if who.lemma in ("i", "we")
+            and auxiliary.lemma in english.TENSES
+            and (auxiliary.lemma in ("do", "did") or verb.text.endswith(("ed", "id")))
+        }
+        for r in (d.a, d.b)
+    )
+    if any(a[verb] != b[verb] for verb in a.keys() & b.keys()):
+        return "who does what to whom is reversed"
     return None
 
 

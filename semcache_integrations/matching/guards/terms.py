@@ -1,11 +1,12 @@
 """Guards on ordinary words that one question has and the other lacks."""
 
+from collections import defaultdict
 from functools import cache
 from itertools import pairwise, product
 
 from .. import english
 from ..difference import Difference
-from ..reading import Kind, Word, concept_of
+from ..reading import CONTENT, Kind, Reading, Word, concept_of
 from .findings import instead, unshared
 
 
@@ -58,6 +59,29 @@ def conditions(d: Difference) -> str | None:
         return word.concept in _decisive()
 
     return unshared(d, is_decisive)
+
+
+def plural(d: Difference) -> str | None:
+    """The largest lake and the largest lakes. "A lake" and "lakes" can both mean any."""
+    a, b = _particular(d.a), _particular(d.b)
+    for lemma, ours in a.items():
+        theirs = b.get(lemma, ours)
+        if len(ours | theirs) == 2 and not ours & theirs and lemma in ours | theirs:
+            return instead(min(ours), min(theirs))
+    return None
+
+
+def _particular(reading: Reading) -> dict[str, set[str]]:
+    """The forms of each noun that ends a phrase such as "my old card"."""
+    forms, opened = defaultdict(set), False
+    for word, after in pairwise([*reading.words, None]):
+        assert word
+        opened = word.lemma in english.DEFINITE or (opened and word.kind in CONTENT)
+        ends = not after or after.kind not in CONTENT
+        text = word.text.lower()
+        if opened and ends and word.kind is Kind.WORD and (text == word.lemma or text[-1] == "s"):
+            forms[word.lemma].add(text)
+    return forms
 
 
 def degree(d: Difference) -> str | None:
