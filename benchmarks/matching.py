@@ -37,6 +37,7 @@ def sets(data):
         "xquad-zh": lambda: datasets.xquad(data / "xquad/xquad.zh.json"),
         "paws": lambda: datasets.paws(data / "paws/dev.tsv"),
         "tuning": lambda: labelled_pairs("tuning"),
+        "details": lambda: labelled_pairs("details"),
         "unseen": lambda: labelled_pairs("unseen"),
         "languages": lambda: labelled_pairs("languages"),
     }

@@ -48,8 +48,9 @@ def test_one_changed_detail_misses(cache, stored, asked):
     assert cache.stats().bypasses == {}
 
 
-def test_half_of_rewordings_are_served_and_at_most_one_trap_in_a_hundred():
-    matcher, pairs = Matcher(), labelled_pairs("unseen")
+@pytest.mark.parametrize("name", ["unseen", "details"])
+def test_half_of_rewordings_are_served_and_at_most_one_trap_in_a_hundred(name):
+    matcher, pairs = Matcher(), labelled_pairs(name)
     rewordings, traps = (
         [matcher.explain(p.asked, p.stored).accepted for p in pairs if p.same is same]
         for same in (True, False)

@@ -13,14 +13,15 @@ from .findings import instead, unshared
 _START = r"(?:^|(?<=[,.?!] ))"
 _KINDS = {
     "how many": r"how many|what number|(?:what is the|total) (?:number|quantity|count) of",
-    "how much": r"how (?:much|high)",
-    "how long": r"how (?:long|soon|quickly|fast)",
+    "how much": r"how (?:much(?! time| longer)|high)",
+    "how long": r"how (?:long|much|soon|quickly|fast)",
     "how often": r"how (?:often|frequently)",
     "why": r"why|how come|what caused|reasons?",
     "when": r"when(?= (?:is|are|will|do|does|can|was|were|did|should|must|to)\b)"
     r"|what (?:time|date|day|year)s?",
     "where to go": r"where(?= (?:\w+ ){2}go to)",
     "where": r"where",
+    "what kind": r"(?:what|which) (?:kind|type|sort)s? of",
     "who": rf"(?:{_START}|by )who|whom|who is",
     "whose": r"whose",
     "how": r"how|(?:ways?|steps?|process|procedure) (?:to|for|of)"
@@ -63,7 +64,7 @@ def question_type(d: Difference) -> str | None:
     a, b = _asks(d.a), _asks(d.b)
     # Whoever asks if there are any wants to know which.
     if any(k == {"whether"} and _ANY.search(r.text) for r, k in ((d.a, a), (d.b, b))):
-        a, b = a - {"what"}, b - {"what"}
+        a, b = a - {"what", "what kind"}, b - {"what", "what kind"}
     if a and b and not any(x == y or {x, y} in _LIKE_KINDS for x in a for y in b):
         return f"one asks {min(a)}, and the other {min(b)}"
     return None

@@ -35,15 +35,23 @@ def _spot(a: list[Word], b: list[Word]) -> str | None:
     for end in (-1, 0):
         while a and b and _role(a[end]) == _role(b[end]):
             a, b = (a[:-1], b[:-1]) if end else (a[1:], b[1:])
-    if max(len(a), len(b)) > _WIDEST or not _matters(a, b):
+    if not (_is_shuffle(a, b) or (max(len(a), len(b)) <= _WIDEST and _matters(a, b))):
         return None
     texts = [" ".join(word.text for word in side) for side in (a, b) if side]
     return instead(*texts) if a and b else f"only one of them has {texts[0]!r}"
 
 
 def _role(word: Word) -> str:
-    text = word.lemma if word.kind is Kind.NUMBER else word.text.lower()
+    text = word.text.lower()
+    if word.kind is Kind.NUMBER and not text.endswith(("st", "nd", "rd", "th")):
+        return word.lemma
     return english.INTERCHANGEABLE.get(text, text)
+
+
+def _is_shuffle(a: list[Word], b: list[Word]) -> bool:
+    """Chocolate milk and milk chocolate; make a bucket public and make a public bucket."""
+    plain = 0 < len(a) <= _WIDEST + 1 and all(word.kind in CONTENT for word in a)
+    return plain and sorted(map(_role, a)) == sorted(map(_role, b))
 
 
 def _matters(a: list[Word], b: list[Word]) -> bool:
@@ -53,12 +61,13 @@ def _matters(a: list[Word], b: list[Word]) -> bool:
     if not a or not b:
         return any(word.kind in CONTENT or word.lemma in english.NARROWING for word in both)
     if len(both) > 2:
-        swapped = [*map(_role, a)] == [*map(_role, reversed(b))]
-        return swapped and all(word.kind in CONTENT for word in both)
+        return False
     x, y = both
     if any({_role(x), _role(y)} <= words for words in english.CONTRASTS):
         return True
-    if x.kind is y.kind is Kind.FRAMING:
+    # The verifier can't tell make from take, nor turn off from turn down.
+    if x.kind is y.kind is Kind.FRAMING or x.text.split()[0] == y.text.split()[0]:
         return x.concept != y.concept and not are_synonyms(x, y)
     # A replaced word is left to the synonyms and the models. They overlook a changed ending.
-    return x.kind in CONTENT and concept_of(x.text.lower()) == concept_of(y.text.lower())
+    same_root = concept_of(x.text.lower()) == concept_of(y.text.lower())
+    return x.kind in CONTENT and (same_root or x.kind is y.kind is Kind.NUMBER)

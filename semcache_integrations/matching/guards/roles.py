@@ -108,7 +108,7 @@ def _asker_turned_passive(d: Difference) -> str | None:
             for auxiliary, who, verb in zip(r.words, r.words[1:], r.words[2:], strict=False)
             if who.lemma in ("i", "we")
             and auxiliary.lemma in english.TENSES
-            and (auxiliary.lemma in ("do", "did") or verb.text.endswith(("ed", "id")))
+            and (auxiliary.lemma in ("do", "did") or _is_participle(verb))
         }
         for r in (d.a, d.b)
     )
@@ -117,17 +117,23 @@ def _asker_turned_passive(d: Difference) -> str | None:
     return None
 
 
+def _is_participle(word: Word) -> bool:
+    return word.text != word.lemma and word.text.endswith("d")
+
+
 def _asks_other_party(d: Difference) -> str | None:
     """What does stress cause, against what causes stress or the causes of stress."""
     for one, other in ((d.a.words, d.b.words), (d.b.words, d.a.words)):
         opening = [word.lemma for word in one[:3]]
-        if len(one) < 4 or opening[0] not in ("who", "what") or opening[2] in english.PERSONS:
+        if len(one) < 4 or opening[0] not in ("who", "what"):
             continue
         if opening[1] in ("do", "does", "did"):
             verbs = {word.concept for word in one[3:] if word.kind is Kind.WORD}
             for before, word, after in zip(other, other[1:], other[2:], strict=False):
                 acts = before is other[0] and before.lemma in ("who", "what")
                 is_agent = after.lemma == "of" and word.lemma in english.AGENTS
+                if opening[2] in english.PERSONS:
+                    acts, is_agent = acts and after.lemma in english.PERSONS, False
                 if word.concept in verbs and (acts or is_agent):
                     return f"they ask about opposite ends of {word.text!r}"
     return None
