@@ -52,14 +52,14 @@ GRAMMAR = (
 # Where all else is the same, these can come and go, or stand for each other.
 IDLE = DETERMINERS | _words("actually really exactly just please kindly simply also currently")
 INTERCHANGEABLE = _classes(
-    """is are am, was were, do does, has have, what which, it them, to into onto, with using via by,
+    """is are am, was were, do does, has have, what which, to into onto, with using via by,
     in on at of for about regarding concerning, get obtain receive, find locate, think believe,
     offered available, can could may"""
 )
 # These say little in a rewording, but whoever adds nothing else means them.
 NARROWING = _words("too still yet anymore")
 # Nor does anyone put one of these in the place of another, and mean the same.
-CONTRASTS = _sets("can will should must, if while because although")
+CONTRASTS = _sets("can will should must, if while because although, i he she they, me you him them")
 
 # Words that carry a request without narrowing it, as lemmas. Adding one makes no new question.
 FRAMING = _words(

@@ -26,7 +26,7 @@ _ENTAILMENT = {DEFAULT_VERIFIER: 0.7}
 _CAUTIOUS = 0.95
 
 _FOREIGN = Reason("unknown_language", "the question is not in a language that the models know")
-_SAME_WORDS = Reason("same_words", "they differ only in courtesies, spelling or punctuation")
+_SAME_WORDS = Reason("same_words", "they differ only in stock phrases, spelling or punctuation")
 
 
 class Matcher:

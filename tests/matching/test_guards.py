@@ -60,6 +60,8 @@ TRAPS = [
     ("lone_change", "Round it to the nearest tenth", "Round it to the nearest ten"),
     ("roles", "Who do I contact about it?", "Who contacts me about it?"),
     ("question_type", "What kind of tree fell long ago?", "How long ago did a tree fall?"),
+    ("lone_change", "I can't sign in. What now?", "She can't sign in. What now?"),
+    ("lone_change", "Is coffee good for you?", "Is coffee good for them?"),
     ("lone_change", "Who can sign it?", "Who will sign it?"),
     ("degree", "Which plan is cheaper?", "Which plan is cheapest?"),
     ("tense", "Who is the mayor?", "Who was the mayor?"),
