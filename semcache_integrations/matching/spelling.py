@@ -14,9 +14,10 @@ _LOWER_CASE_WORD = re.compile(r"(?<![\w./\\-])[a-z]{4,20}\b(?![./\\-]\w)")
 
 @cache
 def _dictionary() -> Mapping[str, str]:
-    from simplemma.strategies import DEFAULT_DICTIONARY_FACTORY
+    # An import runs once however many threads arrive together, which `cache` does not ensure.
+    from .dictionary import FORMS
 
-    return DEFAULT_DICTIONARY_FACTORY.get_dictionary("en")
+    return FORMS
 
 
 def lemma(word: str) -> str | None:

@@ -7,6 +7,8 @@ import resource
 import shutil
 import signal
 import sqlite3
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -89,6 +91,24 @@ def test_sixteen_threads_leave_store_and_indexes_in_agreement(make_cache, tmp_pa
     assert indexes._spaces
     for name, space in indexes._spaces.items():
         assert sorted(space.index.ids() if space.index else []) == store.vectors(name, 0, 100)[0]
+
+
+COLD_BURST = """
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
+from simplemma.strategies import DefaultDictionaryFactory as Factory
+from semcache_integrations import SemanticCache
+
+cache = SemanticCache()
+spy = patch.object(Factory, "get_dictionary", autospec=True, side_effect=Factory.get_dictionary)
+with spy as loads, ThreadPoolExecutor(16) as pool:
+    list(pool.map(lambda n: cache.get_or_compute(f"Where is gate {n}?", str), range(16)))
+print(loads.call_count)
+"""
+
+
+def test_a_burst_at_start_up_loads_the_dictionary_once():
+    assert subprocess.check_output([sys.executable, "-c", COLD_BURST], text=True).strip() == "1"
 
 
 @pytest.mark.parametrize("file", [None, "a.db"])
