@@ -29,7 +29,6 @@ _PLAIN_FORMS = [
         (r"\b(?:(?:am i|(?:will|would) i be) able|is it possible for me) to\b", "can I"),
         (r"(?<=\bare )the names of (?=the )", ""),
         (r"\bin order to\b", "to"),
-        (r"\b(my|our|your) account (password)\b", r"\1 \2"),
         (r"\b(how) (?:(?:can|could|would) i|to)\b", r"\1 do I"),
     )
 ]

@@ -18,7 +18,6 @@ class SameVector:
     [
         "how can I reset my password",
         "How do I reset my pasword?",
-        "How do I reset my account password?",
         "Hi, could you please tell me how to reset my password? Thanks!",
         "What's the procedure for resetting my password?",
     ],
