@@ -44,12 +44,12 @@ def calibrate(
             "No sample can show a rate of 0."
         )
     comparer = Comparer(**options)
-    labelled, notes = read_pairs(pairs, columns)
+    labelled, notes, exported = read_pairs(pairs, columns)
     if not labelled:
         raise ConfigurationError("There is no pair of differently worded questions to learn from.")
     scored = []
     for pair in with_progress(labelled, "pairs", progress):
-        found = comparer.compare(pair.a, pair.b)
+        found = comparer.compare(pair.a, pair.b, admitted=exported)
         objection = found.objection.name if found.objection else None
         scored.append(ScoredPair(*pair, found.similarity, found.entailment, objection))
     matcher = comparer.matcher

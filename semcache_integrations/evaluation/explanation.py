@@ -65,9 +65,10 @@ class Comparer:
         self._policy = Policy(disabled_rules=disabled_rules)
         self._scope = as_scope(scope or {})
 
-    def compare(self, a: str, b: str) -> Comparison:
+    def compare(self, a: str, b: str, admitted: bool = False) -> Comparison:
+        """A pair that is `admitted` passed the rules live, in a scope that is unknown here."""
         asked, cached = wording(a), wording(b)
-        if refusal := self._refusal(asked, "A") or self._refusal(cached, "B"):
+        if not admitted and (refusal := self._refusal(asked, "A") or self._refusal(cached, "B")):
             stage = Stage("rules", False, None, str(refusal))
             return Comparison(a, b, False, refusal, (stage,), self.strictness, objection=refusal)
         rules = Stage("rules", True, None, "both questions may be cached")

@@ -35,12 +35,19 @@ class Pair(NamedTuple):
 PairSource = PathArgument | Iterable[tuple[str, str, bool] | Pair]
 
 
-def read_pairs(
-    source: PairSource, columns: Mapping[str, str] | None = None
-) -> tuple[list[Pair], list[str]]:
-    """Return the pairs that count as evidence, and notes on those that don't."""
+class Labelled(NamedTuple):
+    pairs: list[Pair]
+    """Those that count as evidence."""
+    notes: list[str]
+    """On those that don't."""
+    exported: bool
+    """They were sampled from a live cache, so they passed its rules."""
+
+
+def read_pairs(source: PairSource, columns: Mapping[str, str] | None = None) -> Labelled:
     if not isinstance(source, str | PathLike):
-        return _distinct([_given(number, item) for number, item in enumerate(source, 1)])
+        given = [_given(number, item) for number, item in enumerate(source, 1)]
+        return Labelled(*_distinct(given), exported=False)
     table = read_table(source, PAIR_COLUMNS, columns)
     # Only our own export is escaped, and only it comes with labels still to be filled in.
     exported = folded(table.columns["b"]) == folded("cached_question")
@@ -59,7 +66,7 @@ def read_pairs(
     )
     if unlabelled := len(table.rows) - len(rows):
         notes.insert(0, f"Rows with no label yet, left out: {unlabelled:,}.")
-    return pairs, notes
+    return Labelled(pairs, notes, exported)
 
 
 def wording(question: str) -> str:

@@ -8,7 +8,7 @@ from semcache_integrations.evaluation.pairs import Pair, read_pairs
 def read(tmp_path):
     def read(content):
         (tmp_path / "pairs.csv").write_text(content, encoding="utf-8")
-        return read_pairs(tmp_path / "pairs.csv")
+        return read_pairs(tmp_path / "pairs.csv")[:2]
 
     return read
 
@@ -50,12 +50,12 @@ def test_only_an_exports_apostrophes_are_removed(read):
 
 
 def test_repeats_and_exact_hits_are_no_evidence():
-    pairs, notes = read_pairs([("w", "x", True), ("x ", "w", True), ("y", " y", True)])
+    pairs, notes, _ = read_pairs([("w", "x", True), ("x ", "w", True), ("y", " y", True)])
     assert pairs == [Pair("w", "x", True, 1)]
     assert len(notes) == 2
 
 
 def test_a_pair_labelled_both_ways_counts_as_different():
-    pairs, notes = read_pairs([("w", "x", True), ("w", "x", False), ("w", "x", True)])
+    pairs, notes, _ = read_pairs([("w", "x", True), ("w", "x", False), ("w", "x", True)])
     assert [pair.same for pair in pairs] == [False]
     assert "lines 1 and 2" in notes[-1]

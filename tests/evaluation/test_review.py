@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from semcache_integrations.evaluation import FileError, export_samples
+from semcache_integrations.evaluation import FileError, calibrate, export_samples
 from semcache_integrations.evaluation.pairs import read_pairs
 from semcache_integrations.telemetry.samples import KEPT
 from tests.evaluation.sampled import HOSTILE, sample, store_with
@@ -25,6 +25,14 @@ def test_prompts_survive_export_labelling_and_reading(tmp_path, name):
         with path.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, delimiter=";").writerows([header, *(["Yes", *r[1:]] for r in rows)])
     assert {(p.a, p.b) for p in read_pairs(path)[0]} == {(text, text + "!") for text in HOSTILE}
+
+
+def test_an_export_is_calibrated_without_the_scope_that_admitted_it(tmp_path):
+    pair = "Where is my order?", "where is my order"
+    export_samples(store_with(tmp_path, [sample(*pair)]), path := tmp_path / "s.jsonl")
+    path.write_bytes(path.read_bytes().replace(b'"same_answer": ""', b'"same_answer": true'))
+    assert calibrate(path).in_use.right == 1
+    assert calibrate([(*pair, True)]).never_served == {"own_state": 1}
 
 
 def test_an_export_does_not_show_which_pairs_were_hits(tmp_path):
