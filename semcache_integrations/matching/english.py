@@ -24,7 +24,10 @@ OWNERS = _classes(
     "i we my our, you your, they their he his she her someone somebody anyone anybody"
 )
 PARTICLES = _words("in on up out off down")
-MODALS = _classes("can could may might able possible allowed permitted, must need required, should")
+MODALS = _classes(
+    """can could may might able possible allowed permitted, must need required mandatory compulsory,
+    should recommended advised advisable"""
+)
 TENSES = _classes("past was were did had, future will shall, present is are am do does")
 PREPOSITIONS = _words(
     """to into onto from in on at of for about regarding concerning with using via through by than

@@ -66,6 +66,7 @@ TRAPS = [
     ("degree", "Which plan is cheaper?", "Which plan is cheapest?"),
     ("tense", "Who is the mayor?", "Who was the mayor?"),
     ("modality", "Can I sign the form?", "Do I have to sign the form?"),
+    ("modality", "Is a helmet required for the tour?", "Is a helmet recommended for the tour?"),
     ("logic", "Does it cover fire and theft?", "Does it cover fire or theft?"),
     ("person", "What is my address?", "What is your address?"),
     ("person", "Can he join the plan?", "Can she join the plan?"),
