@@ -18,7 +18,7 @@ NEIGHBOURS = 8
 Floats = NDArray[np.float64]
 
 # The log-odds of a wrong answer for each of `features`, before there is any evidence.
-PRIOR = np.array([0.3, -1.5, -0.3, 0.9, 0.8, -2.5, 1.0])
+PRIOR = np.array([0.5, -2.5, -0.4, 0.7, 1.2, -3.0, 1.2, 2.2])
 _PRIOR_WEIGHT = 2.0
 _REACH = 0.07
 """A neighbour's vote falls by a factor of e for each such step down in similarity."""
@@ -50,6 +50,8 @@ def features(
         float(objected),
         entailment,
         math.log1p(upsets),
+        # Closeness adds little to the verifier's word. Counted twice, it makes a match look sure.
+        closeness * entailment,
     ]
     return [round(value, 3) for value in row]
 

@@ -113,7 +113,7 @@ def test_traffic_is_served_by_its_true_rate_and_not_by_how_safe_it_looks():
 
 
 def test_the_risk_model_unlearns_a_prior_that_is_far_wrong():
-    rows = np.tile([1, 2.5, 2, -8, 0, 1, 0], (200, 1)).astype(float)
+    rows = np.tile([1, 2.5, 2, -8, 0, 1, 0, 2.5], (200, 1)).astype(float)
     fitted = risk.fit(rows, np.arange(200) % 2.0, np.ones(200))
     assert risk.predict(risk.PRIOR, rows[0]) < 0.001
     assert risk.predict(fitted, rows[0]) == pytest.approx(0.5, abs=0.05)
