@@ -6,7 +6,7 @@ from dataclasses import replace
 from . import keys
 from .decision import Hit, Layer, Miss
 from .entry import Entry
-from .lookup import REFRESH, SHADOW
+from .lookup import REFRESH, SHADOW, saving
 from .parts import Claim, Parts
 from .reason import Reason
 from .request import Answer
@@ -26,7 +26,7 @@ def admit(parts: Parts, miss: Miss, answer: Answer) -> int | None:
     try:
         answer = replace(answer, sources=as_sources(answer.sources))
         if miss.reason is SHADOW and miss.withheld:
-            parts.recorder.emit(_withheld(miss.withheld, claim.request.model))
+            parts.recorder.emit(saving("withheld", miss.withheld, claim.request.model))
         refusal = parts.policy.answer_refusal(claim.request, answer) or _keep(parts, miss, answer)
         if refusal and miss.reason is REFRESH:
             _drop_replaced(parts, claim)
@@ -38,18 +38,6 @@ def admit(parts: Parts, miss: Miss, answer: Answer) -> int | None:
     if refusal:
         parts.recorder.emit(Event("not_stored", refusal.name, refusal.detail))
     return claim.entry_id
-
-
-def _withheld(hit: Hit, model: str) -> Event:
-    entry = hit.entry
-    return Event(
-        "withheld",
-        hit_id=hit.id,
-        model=model,
-        input_tokens=entry.input_tokens,
-        output_tokens=entry.output_tokens,
-        model_seconds=entry.seconds,
-    )
 
 
 def _drop_replaced(parts: Parts, claim: Claim) -> None:

@@ -1,6 +1,7 @@
 """The pipeline: policy, the exact key, one flight for each question, then meaning."""
 
 import time
+from typing import Any
 
 from . import keys, meaning
 from .decision import Bypass, Decision, Hit, Layer, Miss
@@ -12,7 +13,7 @@ from .request import Request
 from .scope import Mode
 from .steps import Steps
 from .stores.base import Reading
-from .telemetry.events import Event
+from .telemetry.events import Event, Kind
 
 SAME = Reason("same_question", "this question was answered before")
 ALIAS = Reason("alias", "this wording was verified before")
@@ -144,17 +145,27 @@ def _event(decision: Decision, model: str, seconds: float) -> Event:
         if hit:
             return Event("miss", name, detail, hit.layer.value, hit.similarity, seconds, 1, hit.id)
         return Event("miss", name, detail, None, near.similarity if near else None, seconds)
-    entry = decision.entry
-    return Event(
+    return saving(
         "hit",
-        name,
-        detail,
-        decision.layer.value,
-        decision.similarity,
-        seconds,
-        hit_id=decision.id,
+        decision,
+        model,
+        reason=name,
+        detail=detail,
+        layer=decision.layer.value,
+        similarity=decision.similarity,
+        seconds=seconds,
+    )
+
+
+def saving(kind: Kind, hit: Hit, model: str, **more: Any) -> Event:
+    """An event that says what a hit saved, or would have."""
+    entry = hit.entry
+    return Event(
+        kind,
+        hit_id=hit.id,
         model=model,
         input_tokens=entry.input_tokens,
         output_tokens=entry.output_tokens,
         model_seconds=entry.seconds,
+        **more,
     )
