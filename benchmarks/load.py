@@ -21,11 +21,11 @@ import numpy as np
 import psutil
 
 from semcache_integrations import SemanticCache
-from semcache_integrations.digest import digest
-from semcache_integrations.entry import Entry
 from semcache_integrations.errors import StoreError
+from semcache_integrations.primitives.digest import digest
 from semcache_integrations.stores import open_store
 from semcache_integrations.stores.base import Draft
+from semcache_integrations.types import Entry
 from tests.redis_server import MISSING, PROGRAM, RedisServer
 
 WORKERS = 4

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks import datasets
 from semcache_integrations.policy import MAX_SIZE, Policy
-from semcache_integrations.request import Answer, Request
+from semcache_integrations.types import Answer, Request
 
 POLICY = Policy()
 MATCHING_SETS: dict[str, Callable[[Path], list[str]]] = {

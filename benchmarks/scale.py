@@ -25,9 +25,10 @@ import numpy as np
 from benchmarks import datasets
 from benchmarks.peers import ANSWER
 from benchmarks.timing import header, in_turns, one_core_busy, ratio, row, spread, timed
-from semcache_integrations import Answer, Entry, Miss, Request, SemanticCache, keys
-from semcache_integrations.digest import digest
+from semcache_integrations import Answer, Entry, Miss, Request, SemanticCache
+from semcache_integrations.core import keys
 from semcache_integrations.matching import Matcher
+from semcache_integrations.primitives.digest import digest
 from semcache_integrations.stores.base import Draft
 
 BASE = 10_000

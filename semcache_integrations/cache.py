@@ -9,25 +9,23 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from typing import Any, Self, TypeVar, cast
 
-from . import admission, keys, steps, values
-from .decision import Confirmed, Decision, Hit, Miss
-from .entry import Entry
+from .core import admission, keys
+from .core import functions as values
+from .core.lookup import Lookup
+from .core.parts import Asker, assemble
 from .errors import ConfigurationError, StoreError
-from .lookup import Lookup
 from .matching import Matcher
-from .parts import Asker, assemble
+from .options import Settings, chosen_strictness
 from .policy import Policy, RequestClass, Rule
-from .request import Answer, Request
+from .primitives import steps
+from .primitives.steps import Caller, Workers
 from .scope import Mode, as_scope, in_mode, scoped
-from .settings import Settings, chosen_strictness
-from .steps import Caller, Workers
 from .stores import Location, Store
-from .strictness import Strictness
 from .telemetry.events import Event, Hook
 from .telemetry.recorder import Prices
 from .telemetry.samples import KINDS, Sample
 from .telemetry.stats import Stats, summarise
-from .ticket import Ticket
+from .types import Answer, Confirmed, Decision, Entry, Hit, Miss, Request, Strictness, Ticket
 
 T = TypeVar("T")
 

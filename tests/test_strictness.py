@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from semcache_integrations.errors import ConfigurationError
-from semcache_integrations.strictness import Strictness
+from semcache_integrations.types import Strictness
 
 
 @pytest.mark.parametrize("bad", [-0.1, 1.01, 92, float("nan"), "0.9", True])

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ConfigurationError
-from ..strictness import Strictness
+from ..types import Strictness
 from . import confidence
 from .display import with_progress
 from .explanation import Comparer

@@ -5,12 +5,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ..matching import Matcher, Stage
+from ..options import chosen_strictness
 from ..policy import Policy
-from ..reason import Reason
-from ..request import Request
 from ..scope import as_scope
-from ..settings import chosen_strictness
-from ..strictness import Strictness
+from ..types import Reason, Request, Strictness
 from .display import aligned, one_line, paragraphs, visible
 from .pairs import wording
 from .table import PathArgument

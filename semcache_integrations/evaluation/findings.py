@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import ConfigurationError
-from ..strictness import Strictness
+from ..types import Strictness
 from .confidence import fewest_hits, upper_bound
 from .display import aligned, counted, one_line, paragraphs, percent, share
 from .errors import FileError

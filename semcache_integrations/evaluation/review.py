@@ -10,7 +10,7 @@ from math import inf
 from pathlib import Path
 
 from ..cache import SemanticCache
-from ..digest import digest
+from ..primitives.digest import digest
 from ..stores import open_store
 from ..telemetry.samples import KEPT, Sample
 from .errors import FileError

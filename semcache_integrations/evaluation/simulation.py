@@ -9,12 +9,11 @@ from statistics import fmean
 from typing import Any
 
 from ..cache import SemanticCache
-from ..decision import Bypass, Hit, Miss
-from ..digest import digest
 from ..errors import ConfigurationError, SemcacheError
-from ..request import Answer, Request
+from ..primitives.digest import digest
 from ..scope import Mode, as_scope
 from ..telemetry.events import Event
+from ..types import Answer, Bypass, Hit, Miss, Request
 from .caveats import caveats
 from .display import with_progress
 from .outcome import Hits, Meeting, Replay

@@ -7,10 +7,9 @@ from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol
 
-from ..entry import Vector
 from ..errors import StoreError
-from ..forks import after_fork
-from ..ticket import Change, Ticket
+from ..primitives.forks import after_fork
+from ..types import Change, Ticket, Vector
 
 if TYPE_CHECKING:
     from .vectors import VectorIndex

@@ -13,7 +13,7 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
-from ..entry import Vector
+from ..types import Vector
 
 SIGN_BITS = 256
 """FAISS scans 256 bits several times faster than 384, for which it has no kernel."""

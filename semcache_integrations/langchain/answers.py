@@ -11,9 +11,7 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, Generati
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
-from ..decision import Hit
-from ..reason import Reason
-from ..request import Answer
+from ..types import Answer, Hit, Reason
 from .structured import OutputFormat
 
 _TRUNCATED = Reason("truncated", "the model was cut off")

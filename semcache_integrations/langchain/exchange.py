@@ -8,10 +8,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import Generation
 
 from ..cache import SemanticCache
-from ..decision import Confirmed, Decision, Hit, Miss
-from ..entry import Entry
-from ..reason import Reason
-from ..request import Answer, Request
+from ..types import Answer, Confirmed, Decision, Entry, Hit, Miss, Reason, Request
 from .answers import to_answer, to_generations
 from .call import Call
 from .documents import cites_by_position

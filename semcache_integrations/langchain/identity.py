@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from langchain_core.language_models import BaseChatModel
 from pydantic import BaseModel
 
-from ..adapting.classes import class_key
-from ..adapting.fields import FieldReader
-from ..adapting.plain import (
+from ..adapters.classes import class_key
+from ..adapters.fields import FieldReader
+from ..adapters.plain import (
     Describe,
     endpoint_of,
     name_of,
@@ -24,7 +24,7 @@ from ..adapting.plain import (
     plain,
     record_fields,
 )
-from ..adapting.state import shared
+from ..adapters.state import shared
 from .call import Model
 from .plain import data_only
 

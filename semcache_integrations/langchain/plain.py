@@ -7,7 +7,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from ..adapting.plain import plain, record_fields
+from ..adapters.plain import plain, record_fields
 from .call import UncacheableError
 
 

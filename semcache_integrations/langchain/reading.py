@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from langchain_core.documents import Document
 
-from ..digest import digest
-from ..reason import Reason
+from ..primitives.digest import digest
+from ..types import Reason
 from .documents import around, quotes_in, sources_of, unordered, used_in
 from .messages import Turn
 from .question import is_slot, may_hold_context, query_among, question_among, split_at

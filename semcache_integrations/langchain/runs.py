@@ -15,10 +15,10 @@ from langchain_core.documents import Document
 from langchain_core.prompt_values import PromptValue
 from langchain_core.tracers.context import register_configure_hook
 
-from ..adapting.recent import Recent
+from ..adapters.recent import Recent
 from ..cache import SemanticCache
 from ..errors import ConfigurationError
-from ..ticket import Ticket
+from ..types import Ticket
 from . import rejections
 from .call import asked_by_coroutine, find_starter
 from .documents import documents_in

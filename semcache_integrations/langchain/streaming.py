@@ -27,7 +27,7 @@ from langchain_core.runnables import (
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.configurable import RunnableConfigurableFields
 
-from ..adapting.idle import IdleWatch
+from ..adapters.idle import IdleWatch
 from ..cache import SemanticCache
 from ..errors import ConfigurationError
 from ..scope import Mode, Scope, current_mode, current_scope, in_mode, scoped

@@ -11,9 +11,8 @@ from langchain_core.messages import BaseMessage, messages_from_dict
 from ..cache import SemanticCache
 from ..errors import ConfigurationError
 from ..policy.policy import MAX_SIZE
-from ..reason import Reason
-from ..request import Request
 from ..scope import Mode, as_scope, current_mode, current_scope
+from ..types import Reason, Request
 from .call import Call, UncacheableError
 from .documents import documents_in
 from .identity import chosen_settings, identity_of, model_name, settings

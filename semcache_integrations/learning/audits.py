@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..entry import Entry
 from ..stores.base import Store
 from ..telemetry.stats import ErrorRate
+from ..types import Entry
 from .budget import wilson
 from .ledger import note_on
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 from weakref import WeakSet
 
-from ..forks import after_fork
+from ..primitives.forks import after_fork
 
 
 class Job(NamedTuple):

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from ..entry import Entry
 from ..stores.base import Store
+from ..types import Entry
 
 GROUPS_COMPARED = 2
 

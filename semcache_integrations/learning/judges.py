@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import replies
+from ..adapters import replies
 from ..errors import ConfigurationError
 from ..matching import Matcher
 from ..matching.difference import compare

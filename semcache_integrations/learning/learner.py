@@ -7,17 +7,14 @@ from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
-from ..digest import digest
-from ..entry import Candidate, Entry
+from ..core.keys import HitId
 from ..errors import ConfigurationError, SemcacheError, StoreError
-from ..keys import HitId
 from ..matching import Matcher
-from ..reason import Reason
-from ..request import Answer, Request
+from ..primitives.digest import digest
 from ..scope import Mode, in_mode
 from ..stores.base import Store
-from ..strictness import Strictness
 from ..telemetry.events import Event
+from ..types import Answer, Candidate, Entry, Reason, Request, Strictness
 from . import budget, risk
 from .audits import record_audit
 from .backlog import Backlog

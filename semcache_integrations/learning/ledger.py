@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from ..entry import Entry, Note
-from ..forks import after_fork
+from ..primitives.forks import after_fork
 from ..stores.base import Store
+from ..types import Entry, Note
 from .evidence import Evidence, Match, Outcome
 
 _LIFETIME = 7 * 86400.0

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..entry import Candidate
+from ..types import Candidate
 
 FLOOR = 0.55
 """Entries less similar than this are not neighbours."""

@@ -7,8 +7,8 @@ from typing import TypeVar
 from llama_index.core.base.base_query_engine import BaseQueryEngine
 
 from ..cache import SemanticCache
+from ..core.functions import as_sources
 from ..errors import ConfigurationError
-from ..values import as_sources
 from . import hooks, seams
 from .callback import install
 from .calls import Attachment

@@ -12,7 +12,7 @@ from llama_index.core.instrumentation.span_handlers import NullSpanHandler
 from llama_index.core.schema import QueryBundle
 from llama_index_instrumentation import get_dispatcher
 
-from .. import replies
+from ..adapters import replies
 from .identity import known_identity
 from .runs import active_runs, passages_in, veto
 from .seams import SEARCHES, STEPS

@@ -22,13 +22,10 @@ from llama_index.core.schema import MetadataMode, QueryBundle
 from llama_index_instrumentation import get_dispatcher
 from pydantic import BaseModel
 
-from .. import replies
+from ..adapters import replies
 from ..cache import SemanticCache
-from ..decision import Confirmed, Hit, Miss
-from ..entry import Entry
-from ..reason import Reason
-from ..request import Answer, Request
 from ..scope import current_scope
+from ..types import Answer, Confirmed, Entry, Hit, Miss, Reason, Request
 from . import responses, seams
 from .callback import install
 from .evidence import Finding, Inquiry, Probe, Trail

@@ -12,7 +12,7 @@ from uuid import uuid4
 
 from llama_index.core.schema import MetadataMode, NodeWithScore, QueryBundle
 
-from ..digest import digest
+from ..primitives.digest import digest
 
 Nodes = list[NodeWithScore]
 

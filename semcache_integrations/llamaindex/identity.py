@@ -11,9 +11,9 @@ from typing import Any
 from llama_index.core.base.llms.base import BaseLLM
 from pydantic import BaseModel
 
-from ..adapting.classes import ANSWERING, class_key, class_settings, is_double, reach
-from ..adapting.fields import FieldReader
-from ..adapting.state import shared
+from ..adapters.classes import ANSWERING, class_key, class_settings, is_double, reach
+from ..adapters.fields import FieldReader
+from ..adapters.state import shared
 
 _TRANSPORT = re.compile(
     r"token|(.*[_-])?((api|access|secret|subscription)[_-]?key(_id)?|secret|password|credentials?"

@@ -37,9 +37,9 @@ from llama_index.core.types import BaseOutputParser, BasePydanticProgram
 from llama_index.core.vector_stores.types import BasePydanticVectorStore, MetadataFilters
 from pydantic import BaseModel
 
-from ..adapting.classes import reach
-from ..adapting.plain import outline, plain
-from ..digest import digest
+from ..adapters.classes import reach
+from ..adapters.plain import outline, plain
+from ..primitives.digest import digest
 from . import seams
 from .identity import identity_of, is_provided, without_transport
 

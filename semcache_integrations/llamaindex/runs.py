@@ -11,8 +11,8 @@ from typing import Any
 
 from llama_index.core.schema import MetadataMode, NodeWithScore, QueryBundle
 
-from ..digest import digest
-from ..reason import Reason
+from ..primitives.digest import digest
+from ..types import Reason
 
 FAILED = Reason("run_failed", "the LLM, or another step, failed while the answer was made")
 _SOURCE_NAMES = ("source", "file_name", "filename", "file_path", "url", "URL")

@@ -5,10 +5,9 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from functools import partial
 from typing import Any
 
-from ..adapting.idle import IdleWatch
+from ..adapters.idle import IdleWatch
 from ..cache import SemanticCache
-from ..decision import Miss
-from ..request import Answer
+from ..types import Answer, Miss
 from .runs import Run
 
 _END: Any = object()

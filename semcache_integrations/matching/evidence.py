@@ -3,7 +3,7 @@
 The figures were set on the data that docs/matching.md describes, and fit those models alone.
 """
 
-from ..reason import Reason
+from ..types import Reason
 from . import english
 from .difference import Difference
 from .guards.findings import instead

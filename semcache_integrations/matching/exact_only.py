@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from ..reason import Reason
+from ..types import Reason
 from .models import TOO_LONG, UNKNOWN_CHARACTERS
 
 LONGEST = 2000

@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..entry import Vector
 from ..errors import ConfigurationError, ModelError
-from ..reason import Reason
-from ..strictness import Strictness
+from ..types import Reason, Strictness, Vector
 from . import evidence, guards
 from .difference import Difference, compare
 from .exact_only import LONGEST, literal

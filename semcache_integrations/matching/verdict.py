@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..reason import Reason
+from ..types import Reason
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from ..errors import ConfigurationError
-from ..reason import Reason
-from ..request import Answer, Request
+from ..types import Answer, Reason, Request
 from .characters import plain
 from .creative import is_creative, sets_creative_task
 from .likely_secrets import has_likely_secret

@@ -7,9 +7,8 @@ from os import PathLike
 from types import EllipsisType
 
 from ..errors import ConfigurationError
-from ..request import Request
 from ..scope import as_scope
-from ..strictness import Strictness
+from ..types import Request, Strictness
 from .rule import require_name, require_predicate
 
 

@@ -5,8 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from inspect import iscoroutinefunction
 
 from ..errors import ConfigurationError
-from ..reason import Reason
-from ..request import Answer, Request
+from ..types import Answer, Reason, Request
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ..request import Answer
+from ..types import Answer
 from .characters import plain
 
 _NUMBER_SIZE = 8

@@ -3,9 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from ..entry import Alias, Entry, Note, Vector
-from ..ticket import Change as Change
-from ..ticket import Ticket
+from ..types import Alias, Entry, Note, Ticket, Vector
+from ..types import Change as Change
 
 
 class Reading(NamedTuple):

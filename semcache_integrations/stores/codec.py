@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..entry import Entry, Vector
 from ..errors import StoreError
+from ..types import Entry, Vector
 
 FORMAT_VERSION = 1
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import StoreError
-from ..forks import around_fork
+from ..primitives.forks import around_fork
 from .codec import FORMAT_VERSION
 
 APPLICATION_ID = int.from_bytes(b"semc")

@@ -8,8 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from ..entry import Alias, Entry, Note, Vector
-from ..ticket import Ticket
+from ..types import Alias, Entry, Note, Ticket, Vector
 from . import codec
 from .base import ALIAS_LIMIT, CULL_LIMIT, TAG_LIMIT, Change, Culled, Draft, Reading, Totals
 from .database import PATIENT_TIMEOUT, Database

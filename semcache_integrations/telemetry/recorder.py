@@ -6,10 +6,9 @@ import traceback
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 
-from ..entry import Note
 from ..errors import ModelError, SemcacheError, StoreError
-from ..forks import after_fork
-from ..reason import Reason
+from ..primitives.forks import after_fork
+from ..types import Note, Reason
 from .events import Event, Hook
 from .samples import KEPT
 from .stats import tally

@@ -3,9 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Literal, get_args
 
-from ..decision import Hit
-from ..entry import Candidate, Note
-from ..reason import Reason
+from ..types import Candidate, Hit, Note, Reason
 
 Outcome = Literal["hit", "shadow", "audit", "near_miss"]
 

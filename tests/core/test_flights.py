@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from semcache_integrations import Answer, Miss, Request, flights
+from semcache_integrations import Answer, Miss, Request
+from semcache_integrations.core import singleflight as flights
 from tests.core.asking import QUESTION, Model
 
 # With this long to wait, a caller that is not freed fails its test's own time limit.

@@ -2,10 +2,10 @@
 
 import time
 
-from semcache_integrations.entry import Entry
 from semcache_integrations.stores import open_store
 from semcache_integrations.stores.base import Draft
 from semcache_integrations.telemetry.samples import KEPT, Sample
+from semcache_integrations.types import Entry
 
 NOW = time.time()
 HOSTILE = [

@@ -2,10 +2,10 @@ import random
 
 import pytest
 
-from semcache_integrations.entry import Entry
 from semcache_integrations.learning.groups import Hearing, sort_into_group
 from semcache_integrations.stores import open_store
 from semcache_integrations.stores.base import Draft
+from semcache_integrations.types import Entry
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import openai
 import pytest
 from llama_index.core.llms import CompletionResponse
 
-from semcache_integrations import replies
+from semcache_integrations.adapters import replies
 from tests.provider_server import INPUT_TOKENS, OUTPUT_TOKENS, Reply
 
 ASKED = {"model": "m", "messages": [{"role": "user", "content": "Hello"}]}

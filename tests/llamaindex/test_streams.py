@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from semcache_integrations.adapting import idle
+from semcache_integrations.adapters import idle
 from semcache_integrations.llamaindex import attach
 from tests import provider_server
 from tests.llamaindex.corpus import QUESTION, REWORDING, make_engine, mark, texts

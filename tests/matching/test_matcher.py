@@ -3,7 +3,7 @@ import pytest
 from benchmarks.matching import labelled_pairs, served
 from semcache_integrations.errors import ConfigurationError, ModelError
 from semcache_integrations.matching import Matcher
-from semcache_integrations.strictness import Strictness
+from semcache_integrations.types import Strictness
 
 
 class SameVector:

@@ -6,9 +6,7 @@ import pytest
 
 from semcache_integrations.errors import ConfigurationError
 from semcache_integrations.policy import MAX_SIZE, SWITCHABLE, Policy, RequestClass, Rule
-from semcache_integrations.reason import Reason
-from semcache_integrations.request import Answer, Request
-from semcache_integrations.strictness import Strictness
+from semcache_integrations.types import Answer, Reason, Request, Strictness
 
 FINE = Answer("Fine.")
 CASES = {

@@ -10,7 +10,7 @@ import uuid
 import pytest
 
 from semcache_integrations.policy import Policy
-from semcache_integrations.request import Answer, Request
+from semcache_integrations.types import Answer, Request
 
 POLICY = Policy()
 # Put together here, so that no scanner takes this file for a leak.

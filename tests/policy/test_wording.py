@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from semcache_integrations.policy import Policy
-from semcache_integrations.request import Answer, Request
+from semcache_integrations.types import Answer, Request
 
 POLICY = Policy()
 _, *SECTIONS = re.split(

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from semcache_integrations.digest import digest
-from semcache_integrations.entry import Alias, Entry, Note
+from semcache_integrations.primitives.digest import digest
 from semcache_integrations.stores.base import ALIAS_LIMIT, CULL_LIMIT, TAG_LIMIT, Draft
+from semcache_integrations.types import Alias, Entry, Note
 
 NOW = 1000.0
 SPACE = digest("space")

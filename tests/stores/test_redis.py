@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from semcache_integrations.digest import digest
-from semcache_integrations.entry import Alias, Note
 from semcache_integrations.errors import StoreError
+from semcache_integrations.primitives.digest import digest
 from semcache_integrations.stores import SQLiteStore, open_store
 from semcache_integrations.stores.codec import FORMAT_VERSION
+from semcache_integrations.types import Alias, Note
 from tests.redis_server import RedisServer, require_server
 from tests.stores.contract import (
     NOW,

@@ -6,10 +6,10 @@ from contextlib import suppress
 import pytest
 from redis.exceptions import OutOfMemoryError
 
-from semcache_integrations.digest import digest
-from semcache_integrations.entry import Alias, Note
 from semcache_integrations.errors import StoreError
+from semcache_integrations.primitives.digest import digest
 from semcache_integrations.stores import open_store
+from semcache_integrations.types import Alias, Note
 from tests.core.asking import eventually
 from tests.redis_server import HOST, RedisServer, require_server
 from tests.stores.contract import NOW, draft, find, hashed, present, put, ticket

@@ -5,7 +5,7 @@ A guard takes a Difference, and says what it found or returns None. Its name is 
 
 from collections.abc import Callable, Iterable
 
-from ...reason import Reason
+from ...types import Reason
 from ..difference import Difference
 from ..reading import Kind
 from .foreign import codes, one_detail, replaced_word

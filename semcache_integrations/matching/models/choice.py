@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...errors import ConfigurationError, MissingExtraError
-from ...reason import Reason
+from ...types import Reason
 from .identity import folder_identity, model_name, object_identity
 from .loading import Model
 from .pretrained import CrossVerifier, SentenceEmbedder

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...digest import digest
+from ...primitives.digest import digest
 
 _NAME_FIELDS = ("model_name", "model", "model_id", "repo_id")
 _PUBLISHED_NAME = re.compile(r"\w[\w.:-]*(/[\w.:-]+)?")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from ...errors import ModelError
-from ...forks import after_fork
+from ...primitives.forks import after_fork
 
 T = TypeVar("T")
 R = TypeVar("R")

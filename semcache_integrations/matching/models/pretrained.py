@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...reason import Reason
+from ...types import Reason
 from .window import unreadable
 
 

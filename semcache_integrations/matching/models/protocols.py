@@ -4,7 +4,7 @@ from typing import Protocol
 
 from numpy.typing import ArrayLike
 
-from ...reason import Reason
+from ...types import Reason
 
 
 class Embedder(Protocol):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...reason import Reason
+from ...types import Reason
 from .window import unreadable
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"

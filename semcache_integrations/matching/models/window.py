@@ -1,6 +1,6 @@
 """Whether a tokenizer shows a model the whole of a text."""
 
-from ...reason import Reason
+from ...types import Reason
 
 TOO_LONG = Reason("too_long", "the question is longer than the embedder can read")
 UNKNOWN_CHARACTERS = Reason("unknown_language", "the embedder can't read some of the characters")

@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import TypeVar
 
-from ...entry import Alias, Entry, Note, Vector
-from ...ticket import Ticket
+from ...types import Alias, Entry, Note, Ticket, Vector
 from ..base import ALIAS_LIMIT, CULL_LIMIT, TAG_LIMIT, Change, Culled, Draft, Reading, Totals
 from ..codec import decode, decode_vector, encode, encode_vector
 from .address import parse_address

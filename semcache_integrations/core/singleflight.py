@@ -10,10 +10,10 @@ from collections import deque
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 
-from .errors import StoreError
-from .forks import after_fork
-from .steps import Caller, Steps, Wait
-from .stores import Store
+from ..errors import StoreError
+from ..primitives.forks import after_fork
+from ..primitives.steps import Caller, Steps, Wait
+from ..stores import Store
 
 LEASE = 3.0
 POLL = 0.025

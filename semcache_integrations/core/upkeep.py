@@ -9,14 +9,14 @@ from multiprocessing import parent_process
 from multiprocessing.util import Finalize
 from weakref import WeakSet
 
-from .errors import StoreError
-from .flights import Flights
-from .forks import after_fork
-from .index import Indexes
-from .stores.base import CULL_LIMIT
-from .stores.breaker import Breaker
-from .telemetry.events import Event
-from .telemetry.recorder import Recorder
+from ..errors import StoreError
+from ..index import Indexes
+from ..primitives.forks import after_fork
+from ..stores.base import CULL_LIMIT
+from ..stores.breaker import Breaker
+from ..telemetry.events import Event
+from ..telemetry.recorder import Recorder
+from .singleflight import Flights
 
 TICK = 0.2
 CLOSE_TIMEOUT = 3.0

@@ -3,17 +3,14 @@
 import time
 from dataclasses import replace
 
+from ..stores.base import Draft
+from ..telemetry.events import Event
+from ..telemetry.samples import Sample
+from ..types import Answer, Entry, Hit, Layer, Miss, Reason
 from . import keys
-from .decision import Hit, Layer, Miss
-from .entry import Entry
+from .functions import as_sources
 from .lookup import REFRESH, SHADOW, saving
 from .parts import Claim, Parts
-from .reason import Reason
-from .request import Answer
-from .stores.base import Draft
-from .telemetry.events import Event
-from .telemetry.samples import Sample
-from .values import as_sources
 
 OVERTAKEN = Reason("invalidated", "its source or scope was invalidated while it was being made")
 

@@ -3,15 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ..errors import ModelError, StoreError
+from ..primitives.steps import Call, Steps
+from ..telemetry.samples import Sample
+from ..types import Alias, Candidate, Confirmed, Entry, Hit, Layer, Miss, Reason, Ticket, Vector
 from . import keys
-from .decision import Confirmed, Hit, Layer, Miss
-from .entry import Alias, Candidate, Entry, Vector
-from .errors import ModelError, StoreError
 from .parts import Asker, Claim, Parts
-from .reason import Reason
-from .steps import Call, Steps
-from .telemetry.samples import Sample
-from .ticket import Ticket
 
 NEAR = 0.1
 """How far under the threshold an entry still counts as a near miss."""

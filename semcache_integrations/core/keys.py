@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .digest import digest
-from .errors import ConfigurationError
-from .request import Request
-from .scope import Scope, as_id
+from ..errors import ConfigurationError
+from ..primitives.digest import digest
+from ..scope import Scope, as_id
+from ..types import Request
 
 
 class Address(NamedTuple):

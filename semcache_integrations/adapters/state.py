@@ -10,7 +10,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..forks import after_fork
+from ..primitives.forks import after_fork
 from .plain import MOST_ITEMS, SCALARS, outline, plain, token_of
 from .recent import Recent
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from ..digest import digest
+from ..primitives.digest import digest
 from .plain import SCALARS, name_of, plain, token_of
 
 ANSWERING = frozenset({

@@ -4,13 +4,10 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from .digest import digest
-from .entry import Entry
+from ..primitives.digest import digest
+from ..scope import as_id
+from ..types import Answer, Entry, Reason, Request, Ticket
 from .keys import plain_context
-from .reason import Reason
-from .request import Answer, Request
-from .scope import as_id
-from .ticket import Ticket
 
 NOT_JSON = Reason("not_json", "the result would not come back the same from JSON")
 

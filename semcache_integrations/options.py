@@ -9,14 +9,13 @@ from inspect import iscoroutinefunction
 from numbers import Integral, Real
 from typing import Any
 
-from .digest import digest
-from .entry import Entry
 from .errors import ConfigurationError
 from .matching import Matcher
 from .policy import RequestClass
-from .strictness import Strictness
+from .primitives.digest import digest
 from .telemetry.events import Hook
 from .telemetry.recorder import Prices
+from .types import Entry, Strictness
 
 # The app may have seeded the shared generator, and a fork would copy one of our own.
 _random = random.SystemRandom()

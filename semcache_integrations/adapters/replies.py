@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .reason import Reason
+from ..types import Reason
 
 TRUNCATED = Reason("truncated", "the LLM's reply was cut short")
 REFUSED = Reason("refused", "the LLM or its provider refused")

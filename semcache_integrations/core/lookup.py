@@ -3,17 +3,14 @@
 import time
 from typing import Any
 
+from ..policy import RequestClass
+from ..primitives.steps import Steps
+from ..scope import Mode
+from ..stores.base import Reading
+from ..telemetry.events import Event, Kind
+from ..types import Alias, Bypass, Candidate, Decision, Entry, Hit, Layer, Miss, Reason, Request
 from . import keys, meaning
-from .decision import Bypass, Decision, Hit, Layer, Miss
-from .entry import Alias, Candidate, Entry
 from .parts import Asker, Claim, Parts
-from .policy import RequestClass
-from .reason import Reason
-from .request import Request
-from .scope import Mode
-from .steps import Steps
-from .stores.base import Reading
-from .telemetry.events import Event, Kind
 
 SAME = Reason("same_question", "this question was answered before")
 ALIAS = Reason("alias", "this wording was verified before")

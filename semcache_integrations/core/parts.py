@@ -6,25 +6,21 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .decision import Hit, Layer
-from .entry import Candidate, Entry, Vector
-from .flights import Flight, Flights
-from .housekeeping import Housekeeper
-from .index import Indexes
+from ..index import Indexes
+from ..matching import Matcher
+from ..options import Settings, Terms
+from ..policy import Policy, RequestClass
+from ..primitives.steps import Caller
+from ..stores import Location, Store, open_store
+from ..stores.breaker import Breaker
+from ..telemetry.recorder import Recorder
+from ..types import Candidate, Entry, Hit, Layer, Reason, Request, Ticket, Vector
 from .keys import Address, HitId, pair
-from .matching import Matcher
-from .policy import Policy, RequestClass
-from .reason import Reason
-from .request import Request
-from .settings import Settings, Terms
-from .steps import Caller
-from .stores import Location, Store, open_store
-from .stores.breaker import Breaker
-from .telemetry.recorder import Recorder
-from .ticket import Ticket
+from .singleflight import Flight, Flights
+from .upkeep import Housekeeper
 
 if TYPE_CHECKING:
-    from .learning import Choice, Learner
+    from ..learning import Choice, Learner
 
 
 @dataclass(frozen=True)
@@ -62,7 +58,7 @@ def assemble(
     indexes, flights = Indexes(store), Flights(store, settings.max_wait)
     learner = None
     if settings.shadow or settings.max_error is not None or settings.judge is not None:
-        from .learning import Learner
+        from ..learning import Learner
 
         learner = Learner(
             store,
