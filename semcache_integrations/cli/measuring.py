@@ -9,8 +9,8 @@ from typing import Any
 
 from .. import evaluation
 from ..errors import ConfigurationError
+from ..evaluation.calibration_result import check_settings_path
 from ..evaluation.display import paragraphs
-from ..evaluation.findings import check_settings_path
 from ..evaluation.pairs import PAIR_COLUMNS
 from ..evaluation.plot import check_plot_path
 from ..evaluation.table import Column

@@ -15,7 +15,7 @@ from . import measuring, operating
 from .command import Output
 
 
-class _Parser(ArgumentParser):
+class _QuietParser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         # argparse would print the message, which can quote a URL with its password.
         raise SemcacheError(f"{message}. See `{self.prog} --help`.")
@@ -42,7 +42,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser() -> ArgumentParser:
-    parser = _Parser(prog="semcache", description="Measure, inspect and operate a semantic cache.")
+    parser = _QuietParser(
+        prog="semcache", description="Measure, inspect and operate a semantic cache."
+    )
     parser.add_argument("--version", action="version", version=version("semcache-integrations"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in (*measuring.COMMANDS, *operating.COMMANDS):

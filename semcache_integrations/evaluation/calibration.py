@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from ..errors import ConfigurationError
 from ..types import Strictness
 from . import confidence
+from .calibration_result import Calibration, ScoredPair, ScoredSetting
 from .display import with_progress
-from .explanation import Comparer
-from .findings import Calibration, ScoredPair, Setting
+from .errors import require_extra
+from .explanation import PairExplainer
 from .pairs import PairSource, read_pairs
 
 # Fixed beforehand: a grid that followed the sample would void the confidence.
@@ -43,7 +44,8 @@ def calibrate(
             f"max_wrong is {max_wrong!r}. Pass a share above 0 and below 1, such as 0.01 for 1%. "
             "No sample can show a rate of 0."
         )
-    comparer = Comparer(**options)
+    require_extra("scipy")
+    comparer = PairExplainer(**options)
     labelled, notes, exported = read_pairs(pairs, columns)
     if not labelled:
         raise ConfigurationError("There is no pair of differently worded questions to learn from.")
@@ -85,7 +87,7 @@ def choose(
 
     passed = passing()
     grid = {
-        at: Setting(
+        at: ScoredSetting(
             similarities[at[1]],
             entailments[at[0]],
             int(right[at]),
@@ -131,9 +133,9 @@ def _served(
     return np.asarray(entailed.T.astype(float) @ near)
 
 
-def _frontier(ranked: Sequence[Setting]) -> tuple[Setting, ...]:
+def _frontier(ranked: Sequence[ScoredSetting]) -> tuple[ScoredSetting, ...]:
     """The settings that none with more right hits matches in wrong-hit rate, strictest first."""
-    kept: list[Setting] = []
+    kept: list[ScoredSetting] = []
     for setting in ranked:
         if setting.right and (not kept or (setting.wrong_rate or 0) < (kept[-1].wrong_rate or 0)):
             kept.append(setting)

@@ -6,12 +6,12 @@ from itertools import groupby, pairwise
 
 from .display import duration, one_line, share
 from .pairs import wording
-from .traffic import Call, as_typed_alike
+from .traffic import LoggedCall, as_typed_alike
 
 
 def caveats(
-    listed: Sequence[Call],
-    calls: Sequence[Call],
+    listed: Sequence[LoggedCall],
+    calls: Sequence[LoggedCall],
     span: float,
     ttl: float | None,
     bypasses: Mapping[str, int],
@@ -49,7 +49,7 @@ def caveats(
         yield "Questions about the asker's own affairs are cached only inside a user scope."
 
 
-def _looks_sorted(calls: Sequence[Call]) -> bool:
+def _looks_sorted(calls: Sequence[LoggedCall]) -> bool:
     if len(calls) < 20:
         return False
     texts = [call.question.casefold() for call in calls]

@@ -46,7 +46,7 @@ class Comparison:
         return paragraphs(questions, aligned(rows), verdict)
 
 
-class Comparer:
+class PairExplainer:
     """Puts a pair through the policy and the matcher, as a cache with these options would."""
 
     def __init__(
@@ -102,4 +102,4 @@ def explain(a: str, b: str, **options: Any) -> Comparison:
     `options` are `strictness`, `threshold`, `embedder`, `verifier` and `disabled_rules`, as for
     `SemanticCache`, and `scope`, a mapping of the dimensions that the app would set.
     """
-    return Comparer(**options).compare(a, b)
+    return PairExplainer(**options).compare(a, b)

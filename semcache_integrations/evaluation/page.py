@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ..telemetry.samples import Sample
 from ..telemetry.stats import Stats
 from . import display
+from .errors import require_extra
 from .outputs import check_output, starts_with, write_output
 from .review import CacheOrStore, distinct, opened
 from .table import PathArgument
@@ -25,24 +26,21 @@ _BINS = 50
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|\S")
 
 
-class Span(NamedTuple):
+class TextSpan(NamedTuple):
     text: str
     differs: bool
 
 
-class Bin(NamedTuple):
+class SimilarityBin(NamedTuple):
     edge: float
     hits: int
     misses: int
 
 
-def check_report_path(path: PathArgument) -> Path:
-    return check_output(path, starts_with(_MARK))
-
-
 def report(store: CacheOrStore, path: PathArgument = "semcache-report.html") -> Path:
     """Write the page for a cache, a store's file or a Redis URL, and return its path."""
-    file = check_report_path(path)
+    require_extra("jinja2")
+    file = check_output(path, starts_with(_MARK))
     with opened(store) as cache:
         page = render(cache.stats(), cache.samples())
     write_output(file, page.encode())
@@ -78,7 +76,7 @@ def render(stats: Stats, samples: Sequence[Sample]) -> str:
     )
 
 
-def marked(a: str, b: str) -> tuple[list[Span], list[Span]]:
+def marked(a: str, b: str) -> tuple[list[TextSpan], list[TextSpan]]:
     """Split two questions into the stretches that they share and those that differ."""
     texts = _shown(a), _shown(b)
     words = [list(_WORD.finditer(text)) for text in texts]
@@ -91,13 +89,13 @@ def marked(a: str, b: str) -> tuple[list[Span], list[Span]]:
     )
 
 
-def _spans(text: str, words: list[re.Match[str]], changes: list[tuple[int, int]]) -> list[Span]:
+def _spans(text: str, words: list[re.Match[str]], changes: list[tuple[int, int]]) -> list[TextSpan]:
     cuts = [0]
     for first, end in changes:
         if first < end:
             cuts += words[first].start(), words[end - 1].end()
     pieces = enumerate(pairwise([*cuts, len(text)]))
-    return [Span(text[start:end], differs=number % 2 == 1) for number, (start, end) in pieces]
+    return [TextSpan(text[start:end], differs=number % 2 == 1) for number, (start, end) in pieces]
 
 
 def _shown(text: str) -> str:
@@ -113,7 +111,7 @@ def _risk(sample: Sample) -> tuple[int, float]:
     return {False: 0, None: 1, True: 2}[sample.agreed], sample.similarity
 
 
-def _histogram(stats: Stats) -> list[Bin]:
+def _histogram(stats: Stats) -> list[SimilarityBin]:
     counts = [[0, 0] for _ in range(_BINS)]
     for side, found in enumerate((stats.similarity_hits, stats.similarity_misses)):
         for edge, count in found.items():
@@ -121,4 +119,4 @@ def _histogram(stats: Stats) -> list[Bin]:
     used = [at for at, both in enumerate(counts) if any(both)]
     # Start on a tenth, where the axis has its labels.
     start = min(used[0] // 5 * 5, 35) if used else _BINS
-    return [Bin(at / _BINS, *counts[at]) for at in range(start, _BINS)]
+    return [SimilarityBin(at / _BINS, *counts[at]) for at in range(start, _BINS)]

@@ -22,7 +22,7 @@ _SAME = {"yes", "y", "true", "t", "same", "duplicate", "paraphrase", "match", "r
 _DIFFERENT = {"no", "n", "false", "f", "different", "notduplicate", "nomatch", "wrong", "incorrect"}
 
 
-class Pair(NamedTuple):
+class LabelledPair(NamedTuple):
     a: str
     """The question that is asked."""
     b: str
@@ -32,11 +32,11 @@ class Pair(NamedTuple):
     line: int = 0
 
 
-PairSource = PathArgument | Iterable[tuple[str, str, bool] | Pair]
+PairSource = PathArgument | Iterable[tuple[str, str, bool] | LabelledPair]
 
 
-class Labelled(NamedTuple):
-    pairs: list[Pair]
+class LabelledPairs(NamedTuple):
+    pairs: list[LabelledPair]
     """Those that count as evidence."""
     notes: list[str]
     """On those that don't."""
@@ -44,10 +44,10 @@ class Labelled(NamedTuple):
     """They were sampled from a live cache, so they passed its rules."""
 
 
-def read_pairs(source: PairSource, columns: Mapping[str, str] | None = None) -> Labelled:
+def read_pairs(source: PairSource, columns: Mapping[str, str] | None = None) -> LabelledPairs:
     if not isinstance(source, str | PathLike):
         given = [_given(number, item) for number, item in enumerate(source, 1)]
-        return Labelled(*_distinct(given), exported=False)
+        return LabelledPairs(*_distinct(given), exported=False)
     table = read_table(source, PAIR_COLUMNS, columns)
     # Only our own export is escaped, and only it comes with labels still to be filled in.
     exported = folded(table.columns["b"]) == folded("cached_question")
@@ -60,13 +60,15 @@ def read_pairs(source: PairSource, columns: Mapping[str, str] | None = None) -> 
     text = from_cell if exported and table.delimited else str
     pairs, notes = _distinct(
         [
-            Pair(text(table.text(r, "a")), text(table.text(r, "b")), _label(table, r), r.line)
+            LabelledPair(
+                text(table.text(r, "a")), text(table.text(r, "b")), _label(table, r), r.line
+            )
             for r in rows
         ]
     )
     if unlabelled := len(table.rows) - len(rows):
         notes.insert(0, f"Rows with no label yet, left out: {unlabelled:,}.")
-    return Labelled(pairs, notes, exported)
+    return LabelledPairs(pairs, notes, exported)
 
 
 def wording(question: str) -> str:
@@ -74,10 +76,10 @@ def wording(question: str) -> str:
     return unicodedata.normalize("NFC", question).strip()
 
 
-def _given(number: int, item: tuple[str, str, bool] | Pair) -> Pair:
+def _given(number: int, item: tuple[str, str, bool] | LabelledPair) -> LabelledPair:
     match item:
         case (str(a), str(b), same, *_) if same in (True, False):
-            return Pair(a, b, bool(same), number)
+            return LabelledPair(a, b, bool(same), number)
     raise ConfigurationError(f"Pair {number} must be two questions and then True or False.")
 
 
@@ -91,9 +93,9 @@ def _label(table: Table, row: Row) -> bool:
     raise table.error(row, "label", "Write yes or 1 if one answer serves both, else no or 0.")
 
 
-def _distinct(pairs: list[Pair]) -> tuple[list[Pair], list[str]]:
+def _distinct(pairs: list[LabelledPair]) -> tuple[list[LabelledPair], list[str]]:
     """A repeated pair is no new evidence, and would make a bound look surer than it is."""
-    kept: dict[frozenset[str], Pair] = {}
+    kept: dict[frozenset[str], LabelledPair] = {}
     identical, disputed = 0, []
     for pair in pairs:
         key = frozenset({wording(pair.a), wording(pair.b)})

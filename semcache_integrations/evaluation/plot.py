@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .errors import FileError
-from .findings import Calibration, Setting
+from .calibration_result import Calibration, ScoredSetting
+from .errors import FileError, require_extra
 from .outputs import check_output, starts_with, write_output
 from .table import PathArgument
 
@@ -18,12 +18,14 @@ _MARK = "semcache calibrate"
 
 
 def check_plot_path(path: PathArgument) -> Path:
+    require_extra("matplotlib")
     if Path(path).suffix.lower() not in (".png", ".svg"):
         raise FileError(f"Can't draw {path}. End its name in .png or .svg.")
     return check_output(path, starts_with(_MARK.encode()))
 
 
 def draw(calibration: Calibration, file: PathArgument | None = None) -> "Figure":
+    require_extra("matplotlib")
     # A bare Figure needs no screen, and leaves the host's pyplot state alone.
     from matplotlib.figure import Figure
     from matplotlib.ticker import PercentFormatter
@@ -32,7 +34,7 @@ def draw(calibration: Calibration, file: PathArgument | None = None) -> "Figure"
     axes = figure.subplots()
     target, same = calibration.max_wrong, max(calibration.same_pairs, 1)
 
-    def point(setting: Setting) -> tuple[float, float]:
+    def point(setting: ScoredSetting) -> tuple[float, float]:
         return setting.right / same, setting.wrong_rate or 0
 
     axes.plot(*_threshold_alone(calibration), color="#9aa0a6", label="a similarity threshold alone")

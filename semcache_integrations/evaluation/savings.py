@@ -7,7 +7,7 @@ from statistics import fmean
 
 from ..errors import ConfigurationError
 from .display import dollars, duration, percent, share
-from .traffic import Call
+from .traffic import LoggedCall
 
 _DAY = 86_400
 _SHORTEST_LOG = 3_600
@@ -35,7 +35,7 @@ class Costs:
             ):
                 raise ConfigurationError(f"{name} is {amount!r}. Pass a number of 0 or more.")
 
-    def of(self, call: Call) -> float | None:
+    def of(self, call: LoggedCall) -> float | None:
         """What the model charges for this call. None if no price was given at all."""
         price = self.prices.get(call.model)
         if price and call.input_tokens is not None and call.output_tokens is not None:
@@ -83,7 +83,11 @@ class Savings:
 
 
 def savings(
-    costs: Costs, calls: Sequence[Call], hits: Sequence[bool], lookup_seconds: float, span: float
+    costs: Costs,
+    calls: Sequence[LoggedCall],
+    hits: Sequence[bool],
+    lookup_seconds: float,
+    span: float,
 ) -> Savings:
     per_day = costs.requests_per_day
     if per_day is None and span >= _SHORTEST_LOG:

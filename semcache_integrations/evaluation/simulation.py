@@ -16,10 +16,10 @@ from ..telemetry.events import Event
 from ..types import Answer, Bypass, Hit, Miss, Request
 from .caveats import caveats
 from .display import with_progress
-from .outcome import Hits, Meeting, Replay
 from .pairs import wording
+from .replay_result import HitCounts, Replay, ReplayedPair
 from .savings import Costs, savings
-from .traffic import Call, TrafficSource, read_traffic
+from .traffic import LoggedCall, TrafficSource, read_traffic
 
 _SHOWN = 5
 _OUR_OPTIONS = {"store", "clock", "on_event", "shadow"}
@@ -36,7 +36,7 @@ def replay(
     progress: bool | None = None,
     **options: Any,
 ) -> Replay:
-    """Find what a cache would have saved on a log: a file, questions, or `Call` values.
+    """Find what a cache would have saved on a log: a file, questions, or `LoggedCall` values.
 
     Calls go in time order, or else as listed, or with `shuffle` in a fixed random order. `scope`
     surrounds them all. `ttl` and `options` go to a new `SemanticCache` in memory.
@@ -49,7 +49,7 @@ def replay(
     for call in listed:
         costs.of(call)  # A missing price should fail before the slow part.
     calls = _in_order(listed, shuffle)
-    tally = _Tally(calls, as_scope(scope or {}))
+    tally = _ReplayCounter(calls, as_scope(scope or {}))
     options = {"ttl_jitter": 0, **options}
     with SemanticCache(ttl=ttl, clock=lambda: tally.now, on_event=tally.hear, **options) as cache:
         cache.warm_up()
@@ -81,16 +81,16 @@ def replay(
     )
 
 
-class _Tally:
-    def __init__(self, calls: Sequence[Call], scope: Mapping[str, str]) -> None:
+class _ReplayCounter:
+    def __init__(self, calls: Sequence[LoggedCall], scope: Mapping[str, str]) -> None:
         self._calls, self._scope = calls, scope
         self._faults: list[Event] = []
         self.now = calls[0].timestamp or 0.0
         self.seconds = 0.0
         self.hit: list[bool] = []
-        self.exact: list[Meeting] = []
-        self.semantic: list[Meeting] = []
-        self.refused: list[Meeting] = []
+        self.exact: list[ReplayedPair] = []
+        self.semantic: list[ReplayedPair] = []
+        self.refused: list[ReplayedPair] = []
         self.misses: Counter[str] = Counter()
         self.bypasses: Counter[str] = Counter()
         self.not_stored: Counter[str] = Counter()
@@ -130,25 +130,25 @@ class _Tally:
         reason = decision.reason.name
         match decision:
             case Hit(entry=entry, similarity=similarity):
-                meeting = _meeting(call, self._calls[entry.payload], similarity, reason)
+                pair = _pair(call, self._calls[entry.payload], similarity, reason)
                 # The exact layer also serves rewordings that were verified earlier.
-                repeat = wording(meeting.question) == wording(meeting.cached_question)
-                (self.exact if repeat else self.semantic).append(meeting)
+                repeat = wording(pair.question) == wording(pair.cached_question)
+                (self.exact if repeat else self.semantic).append(pair)
             case Miss(nearest=nearest):
                 self.misses[reason] += 1
                 if nearest:
                     cached = self._calls[nearest.entry.payload]
-                    self.refused.append(_meeting(call, cached, nearest.similarity, reason))
+                    self.refused.append(_pair(call, cached, nearest.similarity, reason))
             case Bypass():
                 self.bypasses[reason] += 1
 
 
-def _meeting(call: Call, cached: Call, similarity: float, reason: str) -> Meeting:
+def _pair(call: LoggedCall, cached: LoggedCall, similarity: float, reason: str) -> ReplayedPair:
     same_label = call.label == cached.label if call.label and cached.label else None
-    return Meeting(call.question, cached.question, similarity, reason, same_label)
+    return ReplayedPair(call.question, cached.question, similarity, reason, same_label)
 
 
-def _in_order(calls: list[Call], shuffle: bool) -> list[Call]:
+def _in_order(calls: list[LoggedCall], shuffle: bool) -> list[LoggedCall]:
     timed = calls[0].timestamp is not None
     if shuffle and timed:
         raise ConfigurationError(
@@ -160,13 +160,15 @@ def _in_order(calls: list[Call], shuffle: bool) -> list[Call]:
     return sorted(calls, key=lambda call: call.timestamp or 0)
 
 
-def _hits(meetings: Sequence[Meeting]) -> Hits:
-    verdicts = Counter(meeting.same_label for meeting in meetings)
-    return Hits(len(meetings), verdicts[True] + verdicts[False], verdicts[False])
+def _hits(pairs: Sequence[ReplayedPair]) -> HitCounts:
+    verdicts = Counter(pair.same_label for pair in pairs)
+    return HitCounts(len(pairs), verdicts[True] + verdicts[False], verdicts[False])
 
 
-def _top(meetings: Iterable[Meeting], key: Callable[[Meeting], float]) -> tuple[Meeting, ...]:
-    distinct: dict[tuple[str, str], Meeting] = {}
-    for meeting in meetings:
-        distinct.setdefault((meeting.question, meeting.cached_question), meeting)
+def _top(
+    pairs: Iterable[ReplayedPair], key: Callable[[ReplayedPair], float]
+) -> tuple[ReplayedPair, ...]:
+    distinct: dict[tuple[str, str], ReplayedPair] = {}
+    for pair in pairs:
+        distinct.setdefault((pair.question, pair.cached_question), pair)
     return tuple(nlargest(_SHOWN, distinct.values(), key=key))

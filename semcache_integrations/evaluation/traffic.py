@@ -32,7 +32,7 @@ _SPREADSHEET_DAYS = (36_526, 73_051)  # The same years, as a spreadsheet counts 
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class LoggedCall:
     """One line of a log."""
 
     question: str
@@ -50,18 +50,18 @@ class Call:
     output_tokens: int | None = None
 
 
-TrafficSource = PathArgument | Iterable[str | Call]
+TrafficSource = PathArgument | Iterable[str | LoggedCall]
 
 
 def read_traffic(
     source: TrafficSource, columns: Mapping[str, str] | None = None
-) -> tuple[list[Call], dict[str, str], list[str]]:
+) -> tuple[list[LoggedCall], dict[str, str], list[str]]:
     """Return the calls as listed, the heading of each role, and the headings that went unread."""
     if not isinstance(source, str | PathLike):
         return _given(source), {}, []
     table = read_table(source, TRAFFIC_COLUMNS, columns)
     calls = [
-        Call(
+        LoggedCall(
             question=table.text(row, "question"),
             label=_label(row),
             timestamp=timestamp,
@@ -80,12 +80,14 @@ def read_traffic(
     return calls, table.columns, unread
 
 
-def _given(source: Iterable[str | Call]) -> list[Call]:
-    calls = [Call(item) if isinstance(item, str) else item for item in source]
-    if not calls or not all(isinstance(call, Call) for call in calls):
-        raise ConfigurationError("Pass a file, or at least one question as a string or a Call.")
+def _given(source: Iterable[str | LoggedCall]) -> list[LoggedCall]:
+    calls = [LoggedCall(item) if isinstance(item, str) else item for item in source]
+    if not calls or not all(isinstance(call, LoggedCall) for call in calls):
+        raise ConfigurationError(
+            "Pass a file, or at least one question as a string or a LoggedCall."
+        )
     if len({call.timestamp is None for call in calls}) > 1:
-        raise ConfigurationError("Give every Call a timestamp, or none of them.")
+        raise ConfigurationError("Give every LoggedCall a timestamp, or none of them.")
     return calls
 
 

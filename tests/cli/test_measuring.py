@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -71,3 +73,20 @@ def test_a_mistake_gets_one_line_and_loses_nothing(semcache, words, message):
     assert (run.status, run.out, run.err.count("\n")) == (2, "", 1)
     assert message in run.err
     assert Path("pairs.csv").read_text() == "".join(LINES[:13])
+
+
+def test_without_the_extra_only_what_needs_it_stops_and_names_it(make_cache, tmp_path):
+    make_cache(tmp_path / "a.db").close()
+    (tmp_path / "log.csv").write_text(f"question,time\n{RESET},25.03.2026\n")
+    script = """
+import sys
+sys.modules.update(scipy=None, matplotlib=None, jinja2=None)
+from semcache_integrations.cli import main
+from semcache_integrations.evaluation.pairs import read_pairs
+assert read_pairs("pairs.csv").pairs
+for words in "stats a.db", "pause a.db", "clear a.db", "explain Why? How?":
+    assert main(words.split()) == 0
+assert main(["report", "a.db"]) == main(["calibrate", "pairs.csv"]) == 2
+"""
+    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert (run.returncode, run.stderr.count(b"needs the 'evaluation' extra")) == (0, 2), run.stderr

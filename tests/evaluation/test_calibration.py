@@ -7,7 +7,7 @@ from semcache_integrations import Strictness
 from semcache_integrations.errors import ConfigurationError
 from semcache_integrations.evaluation import FileError, calibrate, explain
 from semcache_integrations.evaluation.calibration import choose
-from semcache_integrations.evaluation.findings import ScoredPair
+from semcache_integrations.evaluation.calibration_result import ScoredPair
 from semcache_integrations.evaluation.pairs import read_pairs
 
 IN_USE = Strictness(0.8, 0.9, "embedder", "verifier")

@@ -1,7 +1,7 @@
 import pytest
 
 from semcache_integrations.evaluation import FileError
-from semcache_integrations.evaluation.pairs import Pair, read_pairs
+from semcache_integrations.evaluation.pairs import LabelledPair, read_pairs
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def read(tmp_path):
 
 def test_the_format_of_paws_is_read(read):
     pairs, _ = read("id\tsentence1\tsentence2\tlabel\n1\tOne , `` two '' .\tTwo , one .\t0\n")
-    assert pairs == [Pair("One , `` two '' .", "Two , one .", False, 2)]
+    assert pairs == [LabelledPair("One , `` two '' .", "Two , one .", False, 2)]
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_only_an_exports_apostrophes_are_removed(read):
 
 def test_repeats_and_exact_hits_are_no_evidence():
     pairs, notes, _ = read_pairs([("w", "x", True), ("x ", "w", True), ("y", " y", True)])
-    assert pairs == [Pair("w", "x", True, 1)]
+    assert pairs == [LabelledPair("w", "x", True, 1)]
     assert len(notes) == 2
 
 

@@ -3,15 +3,20 @@ from dataclasses import replace
 import pytest
 
 from semcache_integrations.errors import ConfigurationError, SemcacheError
-from semcache_integrations.evaluation import Call, Costs, replay
+from semcache_integrations.evaluation import Costs, LoggedCall, replay
 
 RESET, REWORDED = "How do I reset my password?", "how can I reset my password"
 HOUR = 3600
 
 
 def test_a_repeated_rewording_is_a_semantic_hit_and_is_wrong_each_time():
-    calls = [Call(RESET, "a"), Call(RESET, "a"), Call(REWORDED, "b"), Call(REWORDED, "b")]
-    result = replay([*calls, Call(REWORDED), Call("What is the weather today?")])
+    calls = [
+        LoggedCall(RESET, "a"),
+        LoggedCall(RESET, "a"),
+        LoggedCall(REWORDED, "b"),
+        LoggedCall(REWORDED, "b"),
+    ]
+    result = replay([*calls, LoggedCall(REWORDED), LoggedCall("What is the weather today?")])
     assert (result.exact.count, result.exact.wrong) == (1, 0)
     assert (result.semantic.count, result.semantic.labelled, result.semantic.wrong) == (3, 2, 2)
     assert result.wrong_rate == pytest.approx(2 / 3)
@@ -27,13 +32,13 @@ def test_the_pairs_on_both_sides_of_the_boundary_are_listed():
 
 @pytest.mark.parametrize("role", ["tenant", "user", "model", "instructions"])
 def test_answers_stay_inside_their_namespace(role):
-    result = replay([Call(RESET, **{role: value}) for value in ("x", "y", "x")])
+    result = replay([LoggedCall(RESET, **{role: value}) for value in ("x", "y", "x")])
     assert result.exact.count == 1
     assert any(f"2 values of {role}" in note for note in result.notes)
 
 
 def test_answers_expire_on_the_logs_clock_whatever_the_order_of_its_rows():
-    calls = [Call(RESET, timestamp=hours * HOUR) for hours in (50, 25, 23, 0)]
+    calls = [LoggedCall(RESET, timestamp=hours * HOUR) for hours in (50, 25, 23, 0)]
     result = replay(calls)
     assert result.exact.count == replay(calls[::-1]).exact.count == 1
     assert any("were sorted" in note for note in result.notes)
@@ -46,20 +51,20 @@ def test_the_cap_on_entries_applies():
 
 
 def test_a_log_that_is_unlike_live_traffic_is_called_out():
-    calls = [Call(f'{{"n": {n}}}', label=str(n // 10)) for n in range(30)]
+    calls = [LoggedCall(f'{{"n": {n}}}', label=str(n // 10)) for n in range(30)]
     notes = " ".join(replay(calls).notes)
     assert all(part in notes for part in ("no timestamps", "--shuffle", "No question repeats"))
     assert "--shuffle" not in " ".join(replay(calls, shuffle=True).notes)
 
 
 def test_tenants_that_look_alike_stay_apart_and_are_named():
-    result = replay([Call(RESET, tenant="Acme"), Call(RESET, tenant="acme")])
+    result = replay([LoggedCall(RESET, tenant="Acme"), LoggedCall(RESET, tenant="acme")])
     assert result.hit_rate == 0
     assert "'Acme' and 'acme'" in result.notes[-1]
 
 
 def test_savings_follow_from_the_prices_and_the_logs_own_rate():
-    cheap = Call(RESET, model="m", input_tokens=1000, output_tokens=100)
+    cheap = LoggedCall(RESET, model="m", input_tokens=1000, output_tokens=100)
     calls = [replace(cheap, timestamp=n * HOUR) for n in range(4)]
     result = replay(calls, costs=Costs(prices={"m": (1, 10)}, lookup_cost=0.0001, call_seconds=2))
     assert result.savings.break_even_hit_rate == pytest.approx(0.05)
@@ -69,7 +74,7 @@ def test_savings_follow_from_the_prices_and_the_logs_own_rate():
 
 def test_a_call_without_a_price_is_an_error_and_not_free():
     with pytest.raises(ConfigurationError, match="'other' has no price"):
-        replay([Call(RESET, model="other")], costs=Costs(prices={"m": (1, 10)}))
+        replay([LoggedCall(RESET, model="other")], costs=Costs(prices={"m": (1, 10)}))
 
 
 def test_a_model_that_fails_stops_the_replay_instead_of_lowering_the_hit_rate():

@@ -1,6 +1,6 @@
 import pytest
 
-from semcache_integrations.evaluation import Call, FileError
+from semcache_integrations.evaluation import FileError, LoggedCall
 from semcache_integrations.evaluation.traffic import read_traffic
 
 
@@ -15,7 +15,7 @@ def read(tmp_path):
 
 def test_the_format_of_banking77_is_read(read):
     calls = read("text,category", '"\nIs it lost, then?",Lost_parcel')
-    assert calls == [Call("\nIs it lost, then?", label="lost_parcel")]
+    assert calls == [LoggedCall("\nIs it lost, then?", label="lost_parcel")]
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ class ScoredPair:
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class ScoredSetting:
     """Two thresholds, and how many of the pairs they serve rightly and wrongly."""
 
     similarity: float
@@ -69,14 +69,14 @@ class Calibration:
     """Whether only the setting in use was tested."""
     same_pairs: int
     different_pairs: int
-    in_use: Setting
-    chosen: Setting | None
+    in_use: ScoredSetting
+    chosen: ScoredSetting | None
     """None if no setting is shown to meet the target."""
     strictness: Strictness | None
     """The chosen setting with its models' names, for `SemanticCache(strictness=...)`."""
     more_pairs_needed: int | None
     """Set when the target may hold, but the sample is too small to show it."""
-    curve: tuple[Setting, ...]
+    curve: tuple[ScoredSetting, ...]
     worst_false_hits: tuple[ScoredPair, ...]
     """Of the chosen setting, or else of the one in use. The most confident come first."""
     never_served: Mapping[str, int]

@@ -9,7 +9,7 @@ from .savings import Savings
 
 
 @dataclass(frozen=True, slots=True)
-class Meeting:
+class ReplayedPair:
     """A question, and the cached one that it was served from or came nearest to."""
 
     question: str
@@ -20,7 +20,7 @@ class Meeting:
 
 
 @dataclass(frozen=True, slots=True)
-class Hits:
+class HitCounts:
     count: int
     labelled: int
     """Those with a label on both the question and the cached one."""
@@ -35,9 +35,9 @@ class Hits:
 class Replay:
     requests: int
     distinct_questions: int
-    exact: Hits
+    exact: HitCounts
     """Answers to the very same question, which a plain cache would give too."""
-    semantic: Hits
+    semantic: HitCounts
     """Answers to another wording, each time that it is asked."""
     misses: Mapping[str, int]
     bypasses: Mapping[str, int]
@@ -46,9 +46,9 @@ class Replay:
     """Over the last quarter of the log, when the cache is no longer empty."""
     mean_lookup_seconds: float
     savings: Savings
-    least_similar_hits: tuple[Meeting, ...]
-    most_similar_misses: tuple[Meeting, ...]
-    wrong_hits: tuple[Meeting, ...]
+    least_similar_hits: tuple[ReplayedPair, ...]
+    most_similar_misses: tuple[ReplayedPair, ...]
+    wrong_hits: tuple[ReplayedPair, ...]
     columns: Mapping[str, str]
     unread_columns: tuple[str, ...]
     notes: tuple[str, ...]
@@ -95,7 +95,7 @@ class Replay:
             "\n".join(f"Note: {note}" for note in self.notes),
         )
 
-    def _hits(self, hits: Hits) -> str:
+    def _hits(self, hits: HitCounts) -> str:
         text = f"{hits.count:,} ({percent(hits.count / self.requests)} of requests)"
         if hits.labelled:
             text += f"; {hits.wrong:,} of {hits.labelled:,} labelled are wrong"
@@ -103,11 +103,11 @@ class Replay:
         return text
 
 
-def _listed(heading: str, meetings: tuple[Meeting, ...]) -> str:
+def _listed(heading: str, pairs: tuple[ReplayedPair, ...]) -> str:
     labels = {True: ", same label", False: ", other label", None: ""}
     lines = [
         f"  {each.similarity:.3f} {each.reason}{labels[each.same_label]}\n"
         f"    asked:  {one_line(each.question)}\n    cached: {one_line(each.cached_question)}"
-        for each in meetings
+        for each in pairs
     ]
     return "\n".join([f"{heading}:", *lines]) if lines else ""
