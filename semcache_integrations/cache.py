@@ -15,17 +15,29 @@ from .core.lookup import Lookup
 from .core.parts import Asker, assemble
 from .errors import ConfigurationError, StoreError
 from .matching import Matcher
-from .options import Settings, chosen_strictness
+from .options import Options, as_names, chosen_strictness
 from .policy import Policy, RequestClass, Rule
 from .primitives import steps
 from .primitives.steps import Caller, Workers
-from .scope import Mode, as_scope, in_mode, scoped
+from .scope import Mode, as_scope, folded, in_mode, scoped, seeded
 from .stores import Location, Store
 from .telemetry.events import Event, Hook
 from .telemetry.recorder import Prices
 from .telemetry.samples import KINDS, Sample
 from .telemetry.stats import Stats, summarise
-from .types import Answer, Confirmed, Decision, Entry, Hit, Miss, Request, Strictness, Ticket
+from .types import (
+    Answer,
+    Bypass,
+    Confirmed,
+    Decision,
+    Entry,
+    Hit,
+    Miss,
+    Reason,
+    Request,
+    Strictness,
+    Ticket,
+)
 
 T = TypeVar("T")
 
@@ -50,6 +62,8 @@ class SemanticCache:
         embedder: Any = None,
         verifier: Any = None,
         require_tenant: bool = False,
+        ignore: Iterable[str] = (),
+        read_only_tools: Iterable[str] = (),
         rules: Iterable[Rule] = (),
         disabled_rules: Iterable[str] = (),
         classes: Iterable[RequestClass] = (),
@@ -61,7 +75,7 @@ class SemanticCache:
         judge: Any = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        settings = Settings(
+        self.options = settings = Options(
             ttl=ttl,
             ttl_jitter=ttl_jitter,
             stale_while_revalidate=stale_while_revalidate,
@@ -73,6 +87,8 @@ class SemanticCache:
             hooks=tuple(on_event if isinstance(on_event, Iterable) else filter(None, [on_event])),
             max_error=max_error,
             judge=judge,
+            ignore=frozenset(map(folded, as_names(ignore, "ignore"))),
+            read_only_tools=as_names(read_only_tools, "read_only_tools"),
         )
         if not callable(clock):
             raise ConfigurationError("clock is wrong. Pass a function, such as time.time.")
@@ -159,6 +175,12 @@ class SemanticCache:
     def refresh(self) -> AbstractContextManager[None]:
         """The calls inside go to the model, and their answers replace the stored ones."""
         return in_mode(Mode.REFRESH)
+
+    def seed(self, answer: str) -> AbstractContextManager[None]:
+        """The model call inside gets this approved answer, which is stored for its question."""
+        if not isinstance(answer, str) or not answer.strip():
+            raise ConfigurationError("seed needs the approved answer, as text that isn't blank.")
+        return seeded(answer)
 
     def invalidate(
         self,
@@ -277,6 +299,21 @@ class SemanticCache:
         """
         asker = Asker(Caller.this_thread() if wait else None, confirm)
         return steps.run(self._lookup.steps(request, asker))
+
+    def peek(self, request: Request) -> Entry | None:
+        """The entry that answers this very wording, by its key or an alias, or else None.
+
+        It uses no model, counts nothing and never raises.
+        """
+        parts = self._parts
+        with suppress(StoreError):
+            key = keys.address(request, parts.policy.fingerprint).key
+            return parts.store.read(key, parts.clock()).entry
+        return None
+
+    def bypass(self, reason: Reason) -> Bypass:
+        """Count a model call that went around the cache. Never blocks."""
+        return cast(Bypass, self.lookup(Request("", uncacheable=reason)))
 
     def admit(self, decision: Decision, answer: Answer) -> int | None:
         """Store the answer to a miss, unless a rule forbids it. Return the entry's id, or None."""

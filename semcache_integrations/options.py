@@ -3,7 +3,7 @@
 import math
 import os
 import random
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from inspect import iscoroutinefunction
 from numbers import Integral, Real
@@ -13,6 +13,7 @@ from .errors import ConfigurationError
 from .matching import Matcher
 from .policy import RequestClass
 from .primitives.digest import digest
+from .scope import folded
 from .telemetry.events import Hook
 from .telemetry.recorder import Prices
 from .types import Entry, Strictness
@@ -22,7 +23,7 @@ _random = random.SystemRandom()
 
 
 @dataclass(frozen=True)
-class Settings:
+class Options:
     ttl: float | None
     ttl_jitter: float
     stale_while_revalidate: float
@@ -34,6 +35,13 @@ class Settings:
     hooks: tuple[Hook, ...]
     max_error: float | None
     judge: Any
+    ignore: frozenset[str]
+    """Folded. Ask `ignores`."""
+    read_only_tools: frozenset[str]
+
+    def ignores(self, name: str) -> bool:
+        """Whether `ignore=` names this variable, field or header, in any spelling."""
+        return folded(name) in self.ignore
 
     def __post_init__(self) -> None:
         if self.ttl is not None:
@@ -60,6 +68,16 @@ class Settings:
                 _require(f"A price of {model}", amount, advice)
 
 
+def as_names(given: str | Iterable[str], option: str) -> frozenset[str]:
+    """A bare string is one name, not one for each letter."""
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for name in names:
+        if not isinstance(name, str) or not folded(name):
+            what = repr(name) if isinstance(name, str) else f"a {type(name).__name__}"
+            raise ConfigurationError(f"{option} holds {what}. Pass a list of names.")
+    return frozenset(names)
+
+
 def chosen_strictness(
     strictness: Strictness | str | os.PathLike[str] | None, threshold: float | None
 ) -> Strictness | None:
@@ -80,7 +98,7 @@ def chosen_strictness(
 class Terms:
     """The settings as they hold for one request class."""
 
-    def __init__(self, settings: Settings, request_class: RequestClass, matcher: Matcher) -> None:
+    def __init__(self, settings: Options, request_class: RequestClass, matcher: Matcher) -> None:
         self.name = request_class.name
         self.exact_only = request_class.exact_only
         self.ttl = request_class.ttl_or(settings.ttl)

@@ -3,12 +3,14 @@
 They belong to the caller, not to one cache, so a tenant set once holds for every cache in the app.
 """
 
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import Enum, StrEnum
+from functools import lru_cache
 from inspect import CO_ASYNC_GENERATOR, CO_GENERATOR
 from pathlib import PurePath
 from types import FrameType, MappingProxyType
@@ -17,6 +19,14 @@ from uuid import UUID
 from .errors import ConfigurationError
 
 Scope = Mapping[str, str]
+
+_Id = str | int | float | UUID | PurePath
+_IDENTITY = re.compile(
+    "(?:x|current|active|auth|end|langfuse|langgraphauth)?"
+    "(?:(?P<tenant>tenant)|(?P<organisation>org|organi[sz]ation)|(?P<workspace>workspace)"
+    "|(?P<user>user))"
+    "(?:u?u?id|guid|identifier|(name|slug|code|key|email))?"
+)
 
 
 class Mode(StrEnum):
@@ -37,6 +47,7 @@ class _Block:
 
     scope: Scope
     mode: Mode
+    seed: str | None = None
     outer: "_Block | None" = None
     in_generator: bool = False
     ended_early: bool = False
@@ -57,11 +68,36 @@ def current_mode() -> Mode:
     return _current().mode
 
 
+def current_seed() -> str | None:
+    return _current().seed
+
+
+@lru_cache(maxsize=4096)
+def folded(name: str) -> str:
+    """One form for every spelling: `tenant_id`, `tenantId` and `X-Tenant-ID` are `tenantid`."""
+    return re.sub(r"^x-|[\W_]", "", name.casefold())
+
+
+@lru_cache(maxsize=4096)
+def dimension(name: str) -> str:
+    """What a scope calls this name: `tenant`, `organisation`, `workspace`, `user`, or as given."""
+    found = _IDENTITY.fullmatch(folded(name))
+    # A user's name is not the user's id, and ignoring the one must not drop the other.
+    return found.lastgroup if found and found.lastgroup else name
+
+
+@lru_cache(maxsize=4096)
+def role(name: str) -> str:
+    """`tenant` or `user` for any name that tells who is asking. Otherwise the name as given."""
+    found = _IDENTITY.fullmatch(folded(name))
+    return name if not found else "user" if found["user"] else "tenant"
+
+
 def as_id(value: object, what: str) -> str:
     """Turn an id to text, so that tenant 7 is tenant "7"."""
     value = value.value if isinstance(value, Enum) else value
     # Two other objects can print alike, and their owners would then share answers.
-    if not isinstance(value, str | int | float | UUID | PurePath):
+    if not isinstance(value, _Id):
         raise ConfigurationError(
             f"{what} is a {type(value).__name__}. Pass its id as a string, a number or a UUID."
         )
@@ -69,9 +105,46 @@ def as_id(value: object, what: str) -> str:
 
 
 def as_scope(dimensions: Mapping[str, object]) -> dict[str, str]:
-    """Leave out the dimensions that are None."""
-    given = {name: value for name, value in dimensions.items() if value is not None}
-    return {name: as_id(value, f"The scope's {name}") for name, value in given.items()}
+    """Give the dimensions their usual names, and leave out those that are None."""
+    scope: dict[str, str] = {}
+    for name in sorted(dimensions, key=lambda name: (name != dimension(name), name)):
+        if (value := dimensions[name]) is not None:
+            text = as_id(value, f"The scope's {name}")
+            # Two spellings that disagree both keep callers apart.
+            if scope.setdefault(dimension(name), text) != text:
+                scope[name] = text
+    return scope
+
+
+def scope_in(source: object) -> dict[str, str]:
+    """Read who is asking, and the route, from a mapping or an object, under the usual names.
+
+    Raises `ConfigurationError` for a tenant or a user that has no id.
+    """
+    found: dict[str, object] = {}
+    for name, value in _identities(source).items():
+        if not isinstance(value, _Id | Enum | None):
+            # A user's record has the id, and often the tenant's too.
+            inner = {k: v for k, v in _identities(value).items() if isinstance(v, _Id | Enum)}
+            ids = (_field(value, key) for key in ("id", "identity", "sub"))
+            value = next((each for each in ids if each is not None), inner.get(name, value))
+            found = inner | found
+            if not isinstance(value, _Id | Enum) and role(name) in map(role, inner):
+                continue
+        found[name] = value
+    if isinstance(route := _field(source, "route"), _Id | Enum):
+        found["route"] = route
+    return as_scope(found)
+
+
+def _identities(source: object) -> dict[str, object]:
+    names = source if isinstance(source, Mapping) else dir(source)
+    usual = (name for name in names if isinstance(name, str) and role(name) in ("tenant", "user"))
+    return {name: _field(source, name) for name in usual}
+
+
+def _field(source: object, name: str) -> object:
+    return source.get(name) if isinstance(source, Mapping) else getattr(source, name, None)
 
 
 def scoped(**dimensions: object) -> AbstractContextManager[None]:
@@ -83,13 +156,18 @@ def in_mode(mode: Mode) -> AbstractContextManager[None]:
     return _entered({}, mode)
 
 
+def seeded(text: str) -> AbstractContextManager[None]:
+    return _entered({}, None, text)
+
+
 @contextmanager
-def _entered(dimensions: Scope, mode: Mode | None) -> Iterator[None]:
+def _entered(dimensions: Scope, mode: Mode | None, seed: str | None = None) -> Iterator[None]:
     outer, generator = _current(), _entering_generator()
     # What was told to stay out of the cache stays out.
     if mode is None or (mode is Mode.REFRESH and outer.mode is not Mode.USE):
         mode = outer.mode
-    block = _Block(MappingProxyType({**outer.scope, **dimensions}), mode, outer, bool(generator))
+    scope = MappingProxyType({**outer.scope, **dimensions})
+    block = _Block(scope, mode, seed or outer.seed, outer, bool(generator))
     _block.set(block)
     enclosing = None
     if generator:

@@ -1,7 +1,7 @@
 """The values that pass between an app, an adapter, the pipeline and a store."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from enum import StrEnum
 from numbers import Real
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import ConfigurationError
-from .scope import Mode, Scope, current_mode, current_scope
+from .scope import Mode, Scope, current_mode, current_scope, current_seed
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +107,8 @@ class Request:
     context: str = ""
     """All else that shapes the answer, matched exactly. Only its hash is stored.
 
-    It must cover the model, the instructions and the temperature. Left empty, it is made of them.
+    With `parts`, it must cover the model, the instructions and the temperature. If both are left
+    empty, it is made of those three.
     """
     scope: Scope = field(default_factory=current_scope)
     mode: Mode = field(default_factory=current_mode)
@@ -123,6 +124,20 @@ class Request:
     """Why the adapter forbids caching at all."""
     ticket: Ticket | None = None
     """From `SemanticCache.ticket()` before retrieval. Without one, the lookup takes its own."""
+    parts: Mapping[str, str] = field(default_factory=dict)
+    """Like `context`, but by name, so that a miss can say which one differs.
+
+    A name is a kind, or `kind:name`: `system_prompt`, `template`, `variable:NAME`, `history`,
+    `model:FIELD`, `tools`, `tool_results`, `documents`, `retriever:FIELD` or `output_format`.
+    """
+    ignored: tuple[str, ...] = ()
+    """The values that `ignore=` took out. An answer that shows one is not stored."""
+    read_only: Reason | None = None
+    """Why it may be served an answer, but its own is never stored."""
+    is_data: bool = False
+    """The question is only text to label or extract from, so it matches exactly."""
+    seed: str | None = field(default_factory=current_seed)
+    """An approved answer, to be stored and served in place of the model's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,6 +175,7 @@ class Hit:
     def metadata(self) -> dict[str, Any]:
         """What adapters put under the key "semcache"."""
         return {
+            "outcome": "hit",
             "id": self.id,
             "layer": self.layer.value,
             "reason": self.reason.name,
@@ -181,12 +197,20 @@ class Miss:
     claim: Any = field(default=None, repr=False, compare=False)
     """The core's own: the ticket, and what else the write will need."""
 
+    def metadata(self) -> dict[str, Any]:
+        """What adapters put under the key "semcache"."""
+        return {"outcome": "miss", "reason": self.reason.name, "detail": self.reason.detail}
+
 
 @dataclass(frozen=True, slots=True)
 class Bypass:
     """Call the model. Nothing will be stored."""
 
     reason: Reason
+
+    def metadata(self) -> dict[str, Any]:
+        """What adapters put under the key "semcache"."""
+        return {"outcome": "bypass", "reason": self.reason.name, "detail": self.reason.detail}
 
 
 @dataclass(frozen=True, slots=True)

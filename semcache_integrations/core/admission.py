@@ -24,7 +24,11 @@ def admit(parts: Parts, miss: Miss, answer: Answer) -> int | None:
         answer = replace(answer, sources=as_sources(answer.sources))
         if miss.reason is SHADOW and miss.withheld:
             parts.recorder.emit(saving("withheld", miss.withheld, claim.request.model))
-        refusal = parts.policy.answer_refusal(claim.request, answer) or _keep(parts, miss, answer)
+        refusal = (
+            claim.request.read_only
+            or parts.policy.answer_refusal(claim.request, answer)
+            or _keep(parts, miss, answer)
+        )
         if refusal and miss.reason is REFRESH:
             _drop_replaced(parts, claim)
     except Exception as error:

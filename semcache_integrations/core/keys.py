@@ -20,9 +20,12 @@ class Address(NamedTuple):
 
 def address(request: Request, policy: str) -> Address:
     dimensions = [part for pair in sorted(request.scope.items()) for part in pair]
-    context = request.context or plain_context(
-        request.model, request.instructions, request.temperature
-    )
+    context = request.context
+    if request.parts:
+        context = digest(
+            context, *[text for pair in sorted(request.parts.items()) for text in pair]
+        )
+    context = context or plain_context(request.model, request.instructions, request.temperature)
     namespace = digest(context, policy, *dimensions)
     # Not NFKC, which would make "x²" the same as "x2".
     question = unicodedata.normalize("NFC", request.question).strip()

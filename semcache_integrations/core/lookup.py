@@ -1,6 +1,7 @@
 """The pipeline: policy, the exact key, one flight for each question, then meaning."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 from ..policy import RequestClass
@@ -8,7 +9,19 @@ from ..primitives.steps import Steps
 from ..scope import Mode
 from ..stores.base import Reading
 from ..telemetry.events import Event, Kind
-from ..types import Alias, Bypass, Candidate, Decision, Entry, Hit, Layer, Miss, Reason, Request
+from ..types import (
+    Alias,
+    Answer,
+    Bypass,
+    Candidate,
+    Decision,
+    Entry,
+    Hit,
+    Layer,
+    Miss,
+    Reason,
+    Request,
+)
 from . import keys, meaning
 from .parts import Asker, Claim, Parts
 
@@ -54,6 +67,13 @@ class Lookup:
             return Bypass(PAUSED)
         terms = parts.terms[request_class.name]
         claim = Claim(request, address, terms, request.ticket or reading.ticket)
+        if request.seed:
+            from .admission import _draft
+
+            meaning.embed(parts, claim)
+            draft = _draft(claim, Answer(request.seed), parts.clock())
+            entry = replace(draft.entry, id=parts.store.put(draft, claim.ticket) or 0)
+            return claim.hit(Candidate(entry, 1.0), Layer.EXACT, Reason("seeded"), parts.clock())
         found = yield from self._exact(claim, reading, asker)
         if not isinstance(found, Hit):
             # Only now, since what these rules refuse was never stored.

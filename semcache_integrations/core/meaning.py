@@ -48,7 +48,7 @@ def search(
 def embed(parts: Parts, claim: Claim) -> Vector | Reason:
     """Give the claim its vector, or return why it can only match exactly."""
     request, question = claim.request, claim.address.question
-    if claim.terms.exact_only:
+    if claim.terms.exact_only or request.is_data:
         return EXACT_CLASS
     try:
         if reason := request.exact_only or parts.matcher.exact_only(question, request.instructions):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..index import Indexes
 from ..matching import Matcher
-from ..options import Settings, Terms
+from ..options import Options, Terms
 from ..policy import Policy, RequestClass
 from ..primitives.steps import Caller
 from ..stores import Location, Store, open_store
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Parts:
-    settings: Settings
+    settings: Options
     terms: Mapping[str, Terms]
     """By the name of the request class."""
     policy: Policy
@@ -43,7 +43,7 @@ class Parts:
 
 def assemble(
     location: Location | Store,
-    settings: Settings,
+    settings: Options,
     policy: Policy,
     matcher: Matcher,
     clock: Callable[[], float],

@@ -7,7 +7,7 @@ from ..types import Alias, Entry, Note, Ticket, Vector
 from ..types import Change as Change
 
 
-class Reading(NamedTuple):
+class Snapshot(NamedTuple):
     """All that a lookup needs first, from one round trip."""
 
     ticket: Ticket
@@ -15,6 +15,9 @@ class Reading(NamedTuple):
     entry: Entry | None = None
     alias: Alias | None = None
     """Set when the key led to `entry` through an alias."""
+
+
+Reading = Snapshot
 
 
 class Draft(NamedTuple):
@@ -47,7 +50,7 @@ class Store(Protocol):
     live while `now` is before its `keep_until`. Its aliases, tags and notes go when it does.
     """
 
-    def read(self, key: str, now: float) -> Reading:
+    def read(self, key: str, now: float) -> Snapshot:
         """Find the live entry with this key, or else the one that it is an alias of."""
 
     def entries(self, ids: Sequence[int], now: float) -> list[tuple[Entry, Vector | None]]:

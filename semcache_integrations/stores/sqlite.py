@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..types import Alias, Entry, Note, Ticket, Vector
 from . import codec
-from .base import ALIAS_LIMIT, CULL_LIMIT, TAG_LIMIT, Change, Culled, Draft, Reading, Totals
+from .base import ALIAS_LIMIT, CULL_LIMIT, TAG_LIMIT, Change, Culled, Draft, Snapshot, Totals
 from .database import PATIENT_TIMEOUT, Database
 
 HISTORY = 100_000
@@ -32,7 +32,7 @@ class SQLiteStore:
     def __repr__(self) -> str:
         return f"<SQLiteStore: {self._db}>"
 
-    def read(self, key: str, now: float) -> Reading:
+    def read(self, key: str, now: float) -> Snapshot:
         ((epoch, sequence, paused, id, group, body, similarity, proof),) = self._db.query(
             """SELECT epoch, sequence, paused, e.id, e.grp, e.body, a.similarity, a.proof
                FROM state LEFT JOIN aliases a ON a.key = ?1
@@ -41,10 +41,10 @@ class SQLiteStore:
             (key, now),
         )
         if id is None:
-            return Reading(Ticket(epoch, sequence), _targets(paused))
+            return Snapshot(Ticket(epoch, sequence), _targets(paused))
         alias = None if proof is None else Alias(similarity, proof)
         entry = codec.decode(body, id, group)
-        return Reading(Ticket(epoch, sequence), _targets(paused), entry, alias)
+        return Snapshot(Ticket(epoch, sequence), _targets(paused), entry, alias)
 
     def entries(self, ids: Sequence[int], now: float) -> list[tuple[Entry, Vector | None]]:
         rows = self._db.query(
