@@ -6,7 +6,6 @@ from typing import TypeVar
 
 from ..errors import ConfigurationError
 from ..types import Answer, Reason, Request
-from .characters import plain
 from .creative import is_creative, sets_creative_task
 from .likely_secrets import has_likely_secret
 from .own_state import is_about_the_asker
@@ -16,7 +15,7 @@ from .request_class import RequestClass
 from .rule import Rule
 from .secrets import has_secret
 from .side_effect import has_side_effect
-from .stored_text import stored_text
+from .stored_text import stored_text, unescaped
 from .time_sensitive import is_time_sensitive
 from .wording import read
 
@@ -106,7 +105,7 @@ class Policy:
 
     def refusal(self, request: Request) -> Reason | None:
         """The rules that read the question. What they refuse is never stored, so never a hit."""
-        on, question = self._on, plain(request.question)
+        on, question = self._on, unescaped(request.question)
         if "secret" in on and (has_secret(question) or has_likely_secret(question)):
             return _REASONS["secret"]
         if "personal_data" in on and has_personal_data(question):

@@ -1,6 +1,6 @@
 """Answers in which the model declines, though the provider reports a normal stop."""
 
-from .characters import plain
+from ..primitives.text import plain
 from .wording import Phrases, words
 
 _OPENING = 240

@@ -4,10 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ..primitives.text import plain
 from ..types import Answer
-from .characters import plain
 
 _NUMBER_SIZE = 8
+_ESCAPES = {"\\n": "\n", "\\t": " ", '\\"': '"', "\\_": "_", "%40": "@", "&#64;": "@"}
 _MACHINE_FIELD = re.compile(
     r"(?:^|[_-])(?:u?u?ids?|hash(?:es)?|at|ns|duration|seed|created|updated)$|Ids?$|time"
 )
@@ -49,4 +50,12 @@ def stored_text(answer: Answer, limit: int) -> StoredText | None:
                 fields.append(f"{name}: #{text}")
     if size >= limit:
         return None
-    return StoredText(plain("\n".join(prose)), plain("\n".join(fields)))
+    return StoredText(unescaped("\n".join(prose)), unescaped("\n".join(fields)))
+
+
+def unescaped(text: str) -> str:
+    """Undo what copying from a page, a URL or a JSON string does to text."""
+    text = plain(text)
+    for escaped, character in _ESCAPES.items():
+        text = text.replace(escaped, character)
+    return text

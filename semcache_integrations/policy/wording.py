@@ -4,40 +4,22 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
+from ..primitives.text import QUESTION_SLOT, spelled_out
+
 _TOKEN = re.compile(r"\d++(?:[.,:/]\d++)+|\w++(?:'\w++|\(\))?|[$€£¥]|[.?!;:,\n。—]")
 _SENTENCE = re.compile(r"[^.?!\n。]++[.?!。]?")
 _ASKS = re.compile(r"\?$|\b(?:my|me|I|please)\b", re.IGNORECASE)
 _CODE_BLOCK = re.compile(r"```[^`]*+```|`[^`\n]*+`")
 _SHORTHAND = {"^": r"\. ", " $": r"(?= \.)", "~ ": "(?:_ ){0,4}", "_": r"\w++"}
-_SLOT = "{question}"
 _LONG = 500
 """Characters past which a prompt is taken to hold pasted material."""
 _EDGE = 4000
 """No more than this is read from either end."""
 
-_SPELLED_OUT = {
+_READ_AS = {
     **dict.fromkeys(".?!;:,\n。—", "."),
     **dict.fromkeys(["please", "pls", "plz", "kindly", "just", "exactly", "really", "also"], ""),
-    **{
-        word + ending: f"{word} is"
-        for word in ("what", "where", "when", "how", "who", "that", "there")
-        for ending in ("'s", "s")
-    },
-    **{
-        verb + ending: f"{verb} not"
-        for verb in ("do", "does", "did", "is", "are", "was", "has", "have", "could", "would")
-        for ending in ("n't", "nt")
-    },
-    **dict.fromkeys(["can't", "cant", "cannot"], "can not"),
-    **dict.fromkeys(["i'm", "im"], "i am"),
-    **dict.fromkeys(["i've", "ive"], "i have"),
-    "i'd": "i would",
-    "i'll": "i will",
-    "it's": "it is",
-    "won't": "will not",
     "u": "you",
-    "let's": "let us",
-    "wanna": "want to",
     "todays": "today",
     "tomorrows": "tomorrow",
     "$": "dollars",
@@ -72,8 +54,8 @@ class Phrases:
 def words(text: str) -> str:
     """Lower case, without contractions, with a space around each word and "." around clauses."""
     spelled = [
-        _SPELLED_OUT.get(token, token if token.isalpha() else _bare(token))
-        for token in _TOKEN.findall(text.lower())
+        _READ_AS.get(token, token if token.isalpha() else _bare(token))
+        for token in _TOKEN.findall(spelled_out(text.lower()).lower())
     ]
     return f" . {' '.join(filter(None, spelled))} . "
 
@@ -138,7 +120,7 @@ def read(question: str, instructions: str = "") -> Wording:
 
 def _in_template(question: str, instructions: str) -> str:
     """The template's sentence around the question: "Paris" may stand for the weather in Paris."""
-    before, slot, after = instructions.partition(_SLOT)
+    before, slot, after = instructions.partition(QUESTION_SLOT)
     if not slot:
         return question
     opening = re.split(r"[.?!\n]", before[-_LONG:])[-1]
