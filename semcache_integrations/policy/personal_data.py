@@ -1,14 +1,14 @@
 """Email addresses; phone, card, account and identity numbers; a stated home or date of birth.
 
-A pattern finds what has the right shape, and `phonenumbers` or `python-stdnum` confirms it. They
-are imported on first need, since most text has no such number.
+A pattern finds what has the right shape, and a checksum or `phonenumbers` confirms it. That is
+imported on first need, since most text has no such number.
 """
 
 import re
 from collections.abc import Iterable, Iterator
-from importlib import import_module
 
-from .characters import plain
+from .checksums import END, START, has_checked_number
+from .stored_text import unescaped
 
 # Each check costs up to a millisecond. Text with more look-alikes than this is refused unread.
 _MOST_CHECKS = 200
@@ -39,29 +39,14 @@ _STATED = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 
-_START, _END = r"(?<![\w+])(?<![\w][.-])", r"(?![\w]|[.-]\d)"
 _DIGIT = re.compile("[0-9]")
 _NUMBER = re.compile(r"\d(?:[ ()./-]{0,3}\d){5}", re.ASCII)
-_CHECKSUMMED = {
-    module: re.compile(_START + shape + _END, re.ASCII)
-    for module, shape in {
-        "luhn": r"(?:(?:2[2-7]|[3-6]\d)\d\d(?:[\s.,/_-]{0,3}\d{4}){3}(?:\d{3})?"
-        r"|3\d{3}[ -]?\d{6}[ -]?\d{4,5})",
-        "br.cpf": r"\d{3}\.\d{3}\.\d{3}-\d\d",
-        "cn.ric": r"[1-8]\d{5}(?:19|20)\d{9}[\dX]",
-        "es.dni": r"\d{8}-?[A-Z]",
-        "in_.aadhaar": r"(?<!\d )[2-9]\d{3} \d{4} \d{4}(?! \d)",
-    }.items()
-}
-_IBAN = re.compile(
-    r"\b(?![\dA-F]{32})[A-Z]{2}\d\d(?=[ A-Z]{0,6}\d)(?: ?[A-Z\d]){11,30}\b",
-    re.ASCII | re.IGNORECASE,
-)
-# Shapes that need no checksum: a US, a British and an Indian tax number, and a mistyped card.
+# Shapes that need no checksum: US, British, Indian, Brazilian and Chinese ids, and a mistyped card.
 _UNMISTAKABLE = re.compile(
-    _START
-    + r"(?:\d{3}-\d\d-\d{4}|(?<!\d )\d{3} \d\d \d{4}(?! \d)|[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]"
-    r"|[A-Z]{3}P[A-Z]\d{4}[A-Z]|(?<!\d )[45]\d{3}(?:[ -](?!\d\d00)\d{4}){3}(?! \d{4}))" + _END,
+    START + r"(?:\d{3}-\d\d-\d{4}|(?<!\d )\d{3} \d\d \d{4}(?! \d)|[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]"
+    r"|[A-Z]{3}P[A-Z]\d{4}[A-Z]|\d{3}\.\d{3}\.\d{3}-\d\d"
+    r"|[1-8]\d{5}(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d{4}[\dX]"
+    r"|(?<!\d )[45]\d{3}(?:[ -](?!\d\d00)\d{4}){3}(?! \d{4}))" + END,
     re.ASCII,
 )
 _LABEL = r"""(?:acc(?:oun)?t|a/c|card|routing|iban|sort[ _]code|passport|ssn|social(?:[ _]security)?
@@ -82,11 +67,9 @@ _LABELLED = re.compile(
     re.VERBOSE | re.ASCII | re.IGNORECASE,
 )
 
-_DIALLED = re.compile(_START + r"\+?\(?\d(?:[ ().-]{0,2}\d){6,16}(?!\w|[./:-]\w)", re.ASCII)
+_DIALLED = re.compile(START + r"\+?\(?\d(?:[ ().-]{0,2}\d){6,16}(?!\w|[./:-]\w)", re.ASCII)
 _NORTH_AMERICAN = re.compile(
-    _START
-    + r"(?:\+?1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|\d{3}-\d{3}-|\d{3}\.\d{3}\.)\d{4}"
-    + _END,
+    START + r"(?:\+?1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|\d{3}-\d{3}-|\d{3}\.\d{3}\.)\d{4}" + END,
     re.ASCII,
 )
 _NOT_DIALLED = re.compile(
@@ -119,11 +102,11 @@ def has_personal_data(text: str, public: Iterable[str] = ()) -> bool:
         return True
     contacts = set(_emails(text))
     if _NUMBER.search(text):
-        if _has_valid_checksum(text):
+        if has_checked_number(text):
             return True
         contacts.update(_phones(text))
     for source in public if contacts else ():
-        source = plain(source)
+        source = unescaped(source)
         contacts.difference_update(_emails(source))
         contacts.difference_update(_published_lines(source))
     return bool(contacts)
@@ -141,27 +124,6 @@ def _emails(text: str) -> Iterator[str]:
         mailbox = backwards[0][::-1].lstrip("'._-")
         if mailbox not in ("", "git") and not _URL_LOGIN.search(before):
             yield (mailbox + domain[0]).lower()
-
-
-def _has_valid_checksum(text: str) -> bool:
-    for checks, (module, number) in enumerate(_checksummed(text)):
-        # An IBAN's national check refuses the banks that stdnum has not heard of.
-        options = {"check_country": False} if module == "iban" else {}
-        if checks > _MOST_CHECKS or import_module(f"stdnum.{module}").is_valid(number, **options):
-            return True
-    return False
-
-
-def _checksummed(text: str) -> Iterator[tuple[str, str]]:
-    for module, shape in _CHECKSUMMED.items():
-        for found in shape.finditer(text):
-            yield module, re.sub(r"[\W_]", "", found[0])
-    for found in _IBAN.finditer(text):
-        # The shape can run on into the words that follow.
-        groups = found[0].split()
-        for count in range(len(groups), 0, -1):
-            if len(number := "".join(groups[:count])) >= 15:
-                yield "iban", number
 
 
 def _phones(text: str) -> Iterator[str]:

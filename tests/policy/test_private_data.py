@@ -158,6 +158,11 @@ PERSONAL = [
     "my licence number is MORGA753116SM9IJ",
     "please deliver to 18 Birch Road, Bristol",
     "ABCPE1234F",
+    "2341 2341 2346",
+    "54362315-K",
+    "11010519491231002X",
+    "FR14 2004 1010 0505 0001 3M02 606",
+    "MT84MALT011000012345MTLCAST001S",
 ]
 HARMLESS = [
     "Python 3.11.7, Chrome 120.0.6099.109 and Windows 10.0.19045.3803",
@@ -236,6 +241,7 @@ HARMLESS = [
     "Sign in with OAuth2.0 and SAML2.0",
     "the API key from 2024-01-15-release-notes",
     "ports 8080 8443 9090 9200",
+    "2341 2341 2347, 54362315-L, 5500000000000005 and DE88370400440532013000 fail their checks",
 ]
 
 
@@ -352,11 +358,11 @@ def test_a_secret_is_found_deep_in_a_long_text():
     assert asked(f"{padding}{KEY} {padding}") == "secret"
 
 
-def test_number_libraries_load_only_when_a_number_needs_them():
+def test_the_phone_library_loads_only_when_a_number_needs_it():
     script = (
         "import sys; from semcache_integrations.policy import Policy;"
-        "from semcache_integrations.request import Request;"
+        "from semcache_integrations.types import Request;"
         "Policy().refusal(Request('What changed in version 3.11.7 on 2023-12-04?'));"
-        "sys.exit(bool({'phonenumbers', 'stdnum'} & set(sys.modules)))"
+        "sys.exit('phonenumbers' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
