@@ -6,21 +6,21 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import ConfigurationError
 from ..types import Strictness
 from . import confidence
 from .calibration_result import Calibration, ScoredPair, ScoredSetting
+from .confidence import Mask
 from .display import with_progress
 from .errors import require_extra
 from .explanation import PairExplainer
 from .pairs import PairSource, read_pairs
 
 # Fixed beforehand: a grid that followed the sample would void the confidence.
-SIMILARITIES = (0.99, 0.98, 0.97, 0.96, 0.95, 0.94, 0.92, 0.9, 0.875, 0.85, 0.8, 0.75, 0.7, 0.6)
+SIMILARITIES = (0.99, 0.98, 0.97, 0.95, 0.925, 0.9, 0.85, 0.8, 0.75, 0.7, 0.65, 0.6, 0.5, 0.4)
 # Not 0, which would switch the verifier off for every kind of trap that the sample lacks.
-ENTAILMENTS = (0.99, 0.98, 0.95, 0.9, 0.8, 0.65, 0.5, 0.25, 0.1)
+ENTAILMENTS = (0.995, 0.99, 0.98, 0.97, 0.95, 0.9, 0.8, 0.7, 0.5)
 _WORST_SHOWN = 10
 
 
@@ -37,7 +37,8 @@ def calibrate(
 
     `pairs` is a file, or `(a, b, same)` tuples. The rate is the share of the pairs that a setting
     serves which are labelled different, and it must be under `max_wrong` with 95% confidence.
-    With `check`, only the setting in use is tested. `options` are those of `explain`.
+    A looser setting is chosen only for a gain that the sample shows. With `check`, only the setting
+    in use is tested. `options` are those of `explain`.
     """
     if not isinstance(max_wrong, int | float) or not 0 < max_wrong < 1:
         raise ConfigurationError(
@@ -54,11 +55,7 @@ def calibrate(
         found = comparer.compare(pair.a, pair.b, admitted=exported)
         objection = found.objection.name if found.objection else None
         scored.append(ScoredPair(*pair, found.similarity, found.entailment, objection))
-    matcher = comparer.matcher
-    in_use = replace(
-        comparer.strictness, embedder=matcher.embedder_id, verifier=matcher.verifier_id
-    )
-    return choose(scored, in_use, max_wrong, check, notes)
+    return choose(scored, comparer.strictness, max_wrong, check, notes)
 
 
 def choose(
@@ -74,15 +71,15 @@ def choose(
     entailments = sorted({in_use.entailment, *(() if check else ENTAILMENTS)}, reverse=True)
     here = entailments.index(in_use.entailment), similarities.index(in_use.similarity)
 
-    right = _served([pair for pair in scored if pair.same], similarities, entailments)
-    wrong = _served([pair for pair in scored if not pair.same], similarities, entailments)
+    served, same = _served(scored, similarities, entailments), np.array([p.same for p in scored])
+    right, wrong = (served & same).sum(-1), (served & ~same).sum(-1)
     risk = confidence.shares((len(entailments), len(similarities)), here)
 
     # An export has no pairs far under the threshold, so it can't vouch for serving those.
     lowest = min([in_use.similarity, *(p.similarity for p in scored if p.similarity is not None)])
     covered = np.array(similarities) >= lowest
 
-    def passing(scale: float = 1.0) -> NDArray[np.bool_]:
+    def passing(scale: float = 1.0) -> Mask:
         return covered & confidence.passing(wrong * scale, (right + wrong) * scale, max_wrong, risk)
 
     passed = passing()
@@ -98,7 +95,8 @@ def choose(
     }
     # Of settings that the sample can't tell apart, the strictest risks least on other traffic.
     ranked = sorted(grid.values(), key=lambda s: (-s.right, s.wrong, -s.entailment, -s.similarity))
-    chosen = next((setting for setting in ranked if setting.passed), None)
+    correct = {setting: served[at] == same for at, setting in grid.items()}
+    chosen = _best([setting for setting in ranked if setting.passed], grid[here], correct)
     needed = None if chosen else confidence.pairs_needed(len(scored), lambda k: passing(k).any())
     shown = chosen or grid[here]
     false_hits = [pair for pair in scored if not pair.same and shown.serves(pair)]
@@ -124,13 +122,26 @@ def choose(
 
 def _served(
     pairs: Sequence[ScoredPair], similarities: Sequence[float], entailments: Sequence[float]
-) -> confidence.Grid:
-    scores = np.array(
-        [(pair.similarity, pair.entailment) for pair in pairs if not pair.objection], dtype=float
-    ).reshape(-1, 2)
-    near = scores[:, :1] >= np.array(similarities)
-    entailed = scores[:, 1:] >= np.array(entailments)
-    return np.asarray(entailed.T.astype(float) @ near)
+) -> Mask:
+    """By entailment, similarity and pair."""
+    scores = [(-1, -1) if p.objection else (p.similarity, p.entailment) for p in pairs]
+    similarity, entailment = np.array(scores, dtype=float).T
+    near = similarity >= np.array(similarities)[:, None]
+    return np.asarray(near & (entailment >= np.array(entailments)[:, None, None]))
+
+
+def _best(
+    passed: Sequence[ScoredSetting], in_use: ScoredSetting, correct: Mapping[ScoredSetting, Mask]
+) -> ScoredSetting | None:
+    """The first that is shown to beat the setting in use, and each with fewer wrong hits."""
+    tried = len({(setting.right, setting.wrong) for setting in passed})
+
+    def beats(new: ScoredSetting, old: ScoredSetting) -> bool:
+        return confidence.shows_gain(correct[new], correct[old], tried)
+
+    if in_use.passed:
+        passed = [s for s in passed if s.right > in_use.right and beats(s, in_use)] or [in_use]
+    return next((s for s in passed if all(beats(s, t) for t in passed if t.wrong < s.wrong)), None)
 
 
 def _frontier(ranked: Sequence[ScoredSetting]) -> tuple[ScoredSetting, ...]:

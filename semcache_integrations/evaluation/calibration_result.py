@@ -1,7 +1,7 @@
 """What a calibration found, and how it is told."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -92,10 +92,11 @@ class Calibration:
         target = f"under {self.max_wrong * 100:g}%"
         subject = "the setting in use" if self.checked else "any setting"
         if self.chosen:
+            kept = self.chosen == self.in_use and not self.checked
             return (
                 f"{'Passed' if self.checked else 'Chosen'}: {self.chosen}. With 95% confidence, "
                 f"{target} of the pairs that it serves are wrong, among pairs like these."
-            )
+            ) + (" That is the setting in use: the sample shows no gain from another." * kept)
         if self.more_pairs_needed:
             return (
                 f"The sample is too small to show, with 95% confidence, that {subject} keeps "
@@ -131,22 +132,15 @@ class Calibration:
         return draw(self, path)
 
     def as_dict(self) -> dict[str, Any]:
-        return {
+        found = asdict(replace(self, scored=()))
+        del found["scored"]
+        return found | {
             "passed": self.passed,
             "verdict": self.verdict,
-            "max_wrong": self.max_wrong,
             "confidence": 0.95,
-            "checked": self.checked,
-            "same_pairs": self.same_pairs,
-            "different_pairs": self.different_pairs,
             "chosen": self.chosen and self.chosen.as_dict(),
             "in_use": self.in_use.as_dict(),
-            "strictness": self.strictness and asdict(self.strictness),
-            "more_pairs_needed": self.more_pairs_needed,
             "curve": [setting.as_dict() for setting in self.curve],
-            "worst_false_hits": [asdict(pair) for pair in self.worst_false_hits],
-            "never_served": dict(self.never_served),
-            "notes": list(self.notes),
         }
 
     def __str__(self) -> str:

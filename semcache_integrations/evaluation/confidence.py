@@ -17,6 +17,7 @@ RISK = 0.05
 
 Grid = NDArray[np.float64]
 """One value for each setting: a row per entailment and a column per similarity, strictest first."""
+Mask = NDArray[np.bool_]
 
 
 def upper_bound(wrong: int, hits: int) -> float:
@@ -38,7 +39,7 @@ def shares(shape: tuple[int, int], favourite: tuple[int, int]) -> Grid:
     return risk
 
 
-def passing(wrong: Grid, hits: Grid, target: float, risk: Grid) -> NDArray[np.bool_]:
+def passing(wrong: Grid, hits: Grid, target: float, risk: Grid) -> Mask:
     """Mark the settings shown to be under `target`. `risk` must not depend on the sample."""
     luck = _chance_of_so_few(wrong, hits, target)
     rows, columns = risk.shape
@@ -50,6 +51,12 @@ def passing(wrong: Grid, hits: Grid, target: float, risk: Grid) -> NDArray[np.bo
             for heir in heirs:
                 held[heir] += held[row, column] / len(heirs)
     return luck <= held
+
+
+def shows_gain(new: Mask, old: Mask, tried: int) -> bool:
+    """McNemar's exact test, on the pairs that each of two settings decides correctly."""
+    wins, losses = (new & ~old).sum(dtype=float), (old & ~new).sum(dtype=float)
+    return bool(_chance_of_so_few(np.array(losses), np.array(wins + losses), 0.5) <= RISK / tried)
 
 
 def pairs_needed(pairs: int, enough: Callable[[float], object]) -> int | None:

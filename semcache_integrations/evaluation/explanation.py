@@ -9,9 +9,12 @@ from ..options import chosen_strictness
 from ..policy import Policy
 from ..scope import as_scope
 from ..types import Reason, Request, Strictness
+from .differences import marked
 from .display import aligned, one_line, paragraphs, visible
 from .pairs import wording
 from .table import PathArgument
+
+_SHOWN = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,21 +31,23 @@ class Comparison:
     objection: Reason | None = None
     """What turns the pair down at any strictness."""
 
+    @property
+    def differing_words(self) -> dict[str, list[str]]:
+        sides = zip("ab", marked(self.a[:_SHOWN], self.b[:_SHOWN]), strict=True)
+        return {name: [span.text for span in spans if span.differs] for name, spans in sides}
+
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | {"differing_words": self.differing_words}
 
     def __str__(self) -> str:
-        rows = [
-            (
-                stage.name,
-                "pass" if stage.passed else "FAIL",
-                "" if stage.score is None else f"{stage.score:.3f}",
-                visible(stage.detail),
-            )
-            for stage in self.stages
-        ]
+        rows = []
+        for stage in self.stages:
+            score = "" if stage.score is None else f"{stage.score:.3f}"
+            rows += [(stage.name, "pass" if stage.passed else "FAIL", score, visible(stage.detail))]
         verdict = f"{'HIT' if self.hit else 'MISS'}: {visible(self.reason.detail)}"
-        questions = f"A: {one_line(self.a, 1000)}\nB: {one_line(self.b, 1000)}"
+        questions = f"A: {one_line(self.a, _SHOWN)}\nB: {one_line(self.b, _SHOWN)}"
+        for name, words in self.differing_words.items():
+            questions += f"\nOnly in {name.upper()}: [{visible('] ['.join(words))}]" * bool(words)
         return paragraphs(questions, aligned(rows), verdict)
 
 
@@ -58,8 +63,8 @@ class PairExplainer:
         scope: Mapping[str, object] | None = None,
         disabled_rules: Iterable[str] = (),
     ) -> None:
-        self.matcher = Matcher(embedder, verifier)
-        self.strictness = self.matcher.resolve(chosen_strictness(strictness, threshold))
+        self._matcher = Matcher(embedder, verifier)
+        self.strictness = self._matcher.resolve(chosen_strictness(strictness, threshold))
         self._policy = Policy(disabled_rules=disabled_rules)
         self._scope = as_scope(scope or {})
 
@@ -74,7 +79,7 @@ class PairExplainer:
             reason = Reason("exact", "the questions are the same, so no model is asked")
             stages = rules, Stage("exact", True, None, reason.detail)
             return Comparison(a, b, True, reason, stages, self.strictness)
-        found = self.matcher.explain(asked, cached, self.strictness)
+        found = self._matcher.explain(asked, cached, self.strictness)
         failed = [Reason(stage.name, stage.detail) for stage in found.stages if not stage.passed]
         accepted = Reason("verified", "either question would get the other's answer")
         return Comparison(

@@ -1,17 +1,15 @@
 """The report: one HTML page that loads nothing and runs no script."""
 
-import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from difflib import SequenceMatcher
 from importlib.resources import files
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from ..telemetry.samples import Sample
 from ..telemetry.stats import Stats
 from . import display
+from .differences import marked
 from .errors import require_extra
 from .outputs import check_output, starts_with, write_output
 from .review import CacheOrStore, distinct, opened
@@ -22,13 +20,6 @@ _SHOWN = 100
 """Of the matches, and of the near misses."""
 _LONGEST_TEXT = 2000
 _BINS = 50
-# Chinese and Japanese have no spaces, so each of their characters is a word.
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|\S")
-
-
-class TextSpan(NamedTuple):
-    text: str
-    differs: bool
 
 
 class SimilarityBin(NamedTuple):
@@ -71,31 +62,9 @@ def render(stats: Stats, samples: Sequence[Sample]) -> str:
         made=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         bins=_histogram(stats),
         sampled=len(pairs),
-        pairs=[(s, *marked(s.question, s.cached_question)) for s in shown],
+        pairs=[(s, *marked(_shown(s.question), _shown(s.cached_question))) for s in shown],
         share=display.share,
     )
-
-
-def marked(a: str, b: str) -> tuple[list[TextSpan], list[TextSpan]]:
-    """Split two questions into the stretches that they share and those that differ."""
-    texts = _shown(a), _shown(b)
-    words = [list(_WORD.finditer(text)) for text in texts]
-    first, second = ([word[0] for word in each] for each in words)
-    matcher = SequenceMatcher(None, first, second)
-    changes = [change for change in matcher.get_opcodes() if change[0] != "equal"]
-    return (
-        _spans(texts[0], words[0], [change[1:3] for change in changes]),
-        _spans(texts[1], words[1], [change[3:5] for change in changes]),
-    )
-
-
-def _spans(text: str, words: list[re.Match[str]], changes: list[tuple[int, int]]) -> list[TextSpan]:
-    cuts = [0]
-    for first, end in changes:
-        if first < end:
-            cuts += words[first].start(), words[end - 1].end()
-    pieces = enumerate(pairwise([*cuts, len(text)]))
-    return [TextSpan(text[start:end], differs=number % 2 == 1) for number, (start, end) in pieces]
 
 
 def _shown(text: str) -> str:

@@ -1,4 +1,5 @@
 import json
+import random
 from pathlib import Path
 
 import pytest
@@ -21,8 +22,37 @@ def scored(count, same, similarity=0.97, entailment=0.97, objection=None):
 def test_the_setting_is_loosened_as_far_as_the_evidence_goes_and_no_further():
     pairs = scored(2000, True) + scored(500, True, 0.76) + scored(500, False, 0.72)
     result = choose(pairs, IN_USE, 0.01)
-    assert result.strictness == Strictness(0.75, 0.95, "embedder", "verifier")
+    assert result.strictness == Strictness(0.75, 0.97, "embedder", "verifier")
     assert (result.chosen.right, result.chosen.wrong, result.in_use.right) == (2500, 0, 2000)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "moves"),
+    [(0, 0, False), (3, 3, False), (3, 0, False), (9, 5, False), (12, 0, True), (30, 4, True)],
+)
+def test_the_setting_in_use_is_left_only_for_a_gain_that_the_sample_shows(right, wrong, moves):
+    added = scored(right, True, entailment=0.85) + scored(wrong, False, entailment=0.85)
+    result = choose(scored(400, True) + added, IN_USE, 0.1)
+    assert (result.chosen != result.in_use) == moves == ("no gain" not in result.verdict)
+    assert result.strictness.entailment == (0.8 if moves else 0.9)
+
+
+def test_a_real_gain_does_not_carry_an_even_trade_along_with_it():
+    gain = scored(50, True, entailment=0.85)
+    even = scored(6, True, entailment=0.6) + scored(6, False, entailment=0.6)
+    chosen = choose(scored(400, True) + gain + even, IN_USE, 0.1).chosen
+    assert (chosen.right, chosen.wrong) == (450, 0)
+
+
+def test_pairs_that_are_right_by_the_toss_of_a_coin_rarely_move_the_setting():
+    pick, moved = random.Random(0), 0
+    for _ in range(60):
+        pairs = scored(300, True)
+        for _ in range(40):
+            pairs += scored(1, pick.random() < 0.5, pick.uniform(0.5, 1), pick.uniform(0.5, 0.9))
+        result = choose(pairs, IN_USE, 0.2)
+        moved += result.chosen != result.in_use
+    assert moved <= 3
 
 
 def test_similarity_is_not_lowered_past_the_least_similar_pair():

@@ -10,6 +10,12 @@ def test_a_hit_passes_every_stage_and_a_stricter_setting_names_the_one_that_fail
     assert (strict.hit, [s.name for s in strict.stages if not s.passed]) == (False, ["similarity"])
 
 
+def test_the_words_that_differ_are_marked():
+    found = explain("How do I turn off backups?", "How do I turn on nightly backups?")
+    assert "\nOnly in A: [off]\nOnly in B: [on nightly]\n" in str(found)
+    assert found.as_dict()["differing_words"] == {"a": ["off"], "b": ["on nightly"]}
+
+
 def test_a_rule_comes_before_the_models_and_heeds_the_scope():
     pair = "What is my balance?", "What is my balance? "
     assert explain(*pair).reason.name == "own_state"

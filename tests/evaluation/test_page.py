@@ -9,8 +9,9 @@ from dataclasses import replace
 import pytest
 
 from semcache_integrations.evaluation import FileError, report
+from semcache_integrations.evaluation.differences import marked
 from semcache_integrations.evaluation.display import visible
-from semcache_integrations.evaluation.page import marked, render
+from semcache_integrations.evaluation.page import render
 from semcache_integrations.telemetry.stats import ErrorRate, summarise
 from tests.evaluation.sampled import HOSTILE, sample, store_with
 
