@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint benchmarks verifier
 
 demo: .venv/demo
 	$(BIN)/python examples/support_bot.py $(ARGS)
@@ -18,10 +18,15 @@ lint: .venv/dev
 # Installs the peers. The docs give each benchmark's command beside its figures.
 benchmarks: .venv/dev .venv/benchmarks
 
+# Rebuilds the weights that ship in the wheel.
+verifier: .venv/training
+	$(BIN)/python -m training $(ARGS)
+
 # Each of these files records that its dependency group is installed.
 .venv/dev: EXTRAS := all
 .venv/demo .venv/benchmarks: EXTRAS := langchain
-.venv/dev .venv/demo .venv/benchmarks: pyproject.toml | .venv/pip
+.venv/training: EXTRAS := sentence-transformers
+.venv/dev .venv/demo .venv/benchmarks .venv/training: pyproject.toml | .venv/pip
 	$(BIN)/pip install --quiet --editable ".[$(EXTRAS)]" --group $(@F)
 	touch $@
 

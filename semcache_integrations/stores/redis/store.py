@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from ...types import Alias, Entry, Note, Ticket, Vector
-from ..base import ALIAS_LIMIT, CULL_LIMIT, TAG_LIMIT, Change, Culled, Draft, Reading, Totals
+from ..base import ALIAS_LIMIT, CULL_LIMIT, TAG_LIMIT, Change, Culled, Draft, Snapshot, Totals
 from ..codec import decode, decode_vector, encode, encode_vector
 from .address import parse_address
 from .server import Argument, Server
@@ -31,13 +31,13 @@ class RedisStore:
         self._label = address.label
         self._server = Server(address)
         self._run = self._server.run
-        self._last = Reading(Ticket("", 0), frozenset())
+        self._last = Snapshot(Ticket("", 0), frozenset())
         self._run("open" if create else "find", if_up=create)
 
     def __repr__(self) -> str:
         return f"RedisStore({self._label!r})"
 
-    def read(self, key: str, now: float) -> Reading:
+    def read(self, key: str, now: float) -> Snapshot:
         last = self._last
         reading = self._read(key, now)
         if reading.ticket.epoch != last.ticket.epoch and (lost := last.paused - reading.paused):
@@ -45,7 +45,7 @@ class RedisStore:
             for targets in _steps(lost):
                 self._run("restore_pauses", last.ticket.sequence, *targets)
             reading = self._read(key, now)
-        self._last = Reading(reading.ticket, reading.paused)
+        self._last = Snapshot(reading.ticket, reading.paused)
         return reading
 
     def entries(self, ids: Sequence[int], now: float) -> list[tuple[Entry, Vector | None]]:
@@ -174,9 +174,9 @@ class RedisStore:
     def close(self) -> None:
         self._server.close()
 
-    def _read(self, key: str, now: float) -> Reading:
+    def _read(self, key: str, now: float) -> Snapshot:
         epoch, sequence, paused, *found = self._run("read", key, _time(now))
-        return Reading(
+        return Snapshot(
             Ticket(_text(epoch), sequence),
             frozenset(map(_text, paused)),
             _entry(*found[0]) if found else None,
