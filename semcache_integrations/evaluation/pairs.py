@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from os import PathLike
 from typing import NamedTuple
 
@@ -87,9 +86,8 @@ def _label(table: Table, row: Row) -> bool:
     word = folded(row.word("label")).rstrip(".")
     if word in _SAME | _DIFFERENT:
         return word in _SAME
-    with suppress(ValueError):
-        if (number := float(row.word("label"))) in (0, 1):
-            return number == 1
+    if row.number("label") in (0, 1):
+        return row.number("label") == 1
     raise table.error(row, "label", "Write yes or 1 if one answer serves both, else no or 0.")
 
 

@@ -1,5 +1,6 @@
 """The one reader of CSV, TSV and JSON Lines: it finds the wanted columns and keeps line numbers."""
 
+import ast
 import csv
 import io
 import json
@@ -7,7 +8,10 @@ import re
 import reprlib
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,10 +19,13 @@ from typing import Any, NamedTuple
 from .errors import FileError
 
 PathArgument = str | PathLike[str]
+_Records = tuple[int, list[str], list[tuple[int, dict[str, Any]]]]
+"""The header's line, its headings, and each record with its line."""
 
 _SEPARATORS = "\t,;|"
 _NO_SEPARATOR = "\uffff"
 _HEADER_WITHIN = 30
+_DEEPEST = 8
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _CODE_FENCE = re.compile(r"```\w*([\r\n].*[\r\n])```", re.S)
@@ -31,6 +38,8 @@ class Column(NamedTuple):
     names: tuple[str, ...]
     """The headings that it is known by. The first wins over the others."""
     required: bool = False
+    paths: tuple[str, ...] = ()
+    """Where traces keep it, perhaps as a list or an object. A row's first that is filled counts."""
 
     @property
     def flag(self) -> str:
@@ -39,12 +48,22 @@ class Column(NamedTuple):
 
 class Row(NamedTuple):
     line: int
-    cells: dict[str, str]
+    cells: dict[str, Any]
     """By role, as written."""
+    fields: dict[str, Any]
+    """All that it has, by heading. What is nested is there too, as in `request.model`."""
 
     def word(self, role: str) -> str:
         """A cell that holds a name, a number or a label. Empty if the column is absent."""
-        return unicodedata.normalize("NFC", self.cells.get(role, "").strip())
+        cell = str(self.cells.get(role, "")).strip()
+        # Langfuse's CSV has each cell as JSON, so a word comes in quotes of its own.
+        return unicodedata.normalize("NFC", str(decoded(cell)) if cell[:1] == '"' else cell)
+
+    def number(self, role: str) -> float:
+        """With a decimal point or comma. NaN if it is no number."""
+        with suppress(ValueError):
+            return float(self.word(role).replace(",", "."))
+        return float("nan")
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,9 +78,9 @@ class Table:
 
     def text(self, row: Row, role: str) -> str:
         """A cell that holds a question, which no row may be without."""
-        if not row.word(role):
+        if not (text := str(row.cells[role])).strip():
             raise self.error(row, role, "Fill it in, or delete the row.")
-        return row.cells[role]
+        return text
 
     def error(self, row: Row, role: str, problem: str) -> FileError:
         value = row.word(role)
@@ -81,12 +100,34 @@ def read_table(
     if not text.strip():
         raise FileError(f"{path} is empty.")
     is_json = path.suffix.lower() in _JSON_SUFFIXES or _JSON_START.match(text)
-    table = (_read_json if is_json else _read_delimited)(path, text, wanted)
-    if not table.rows:
-        raise FileError(f"{path} has a header, but no rows below it.")
-    return table
+    line, headings, records = _json(path, text) if is_json else _delimited(path, text, wanted)
+    if not records:
+        raise FileError(f"{path} has no rows of data.")
+    rows = [Row(at, {}, dict(_flattened(record.items()))) for at, record in records]
+    keys = dict.fromkeys(key for row in rows for key in row.fields)
+    keys_of = _locate(
+        path, line, [*headings, *(key for key in keys if key not in headings)], wanted
+    )
+    for row, column in product(rows, [column for column in wanted if column.role in keys_of]):
+        values = map(row.fields.get, keys_of[column.role])
+        row.cells[column.role] = value = next((v for v in values if v not in (None, "")), "")
+        if isinstance(value, list | dict) and not column.paths:
+            key = keys_of[column.role][0]
+            raise _at(path, row.line, f"{key!r} holds a list or an object, where text belongs.")
+    found = {role: keys[0] for role, keys in keys_of.items()}
+    return Table(path, found, [key for key in keys if key and "." not in key], rows, not is_json)
 
 
+def decoded(value: Any) -> Any:
+    """What a text holds, if it is JSON or a data frame's print of it. Otherwise the text."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{", '"')):
+        for load in json.loads, ast.literal_eval:
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return decoded(load(value))
+    return value
+
+
+@lru_cache(maxsize=4096)
 def folded(name: str) -> str:
     """A heading without what typists vary: case, width, spaces, hyphens and underscores."""
     return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name).casefold())
@@ -115,65 +156,61 @@ def _as_chosen(wanted: Sequence[Column], chosen: Mapping[str, str]) -> list[Colu
     if len(set(taken)) < len(taken):
         raise FileError("One column was chosen for two roles. Give each its own.")
     columns = []
-    for role, names, required in wanted:
+    for role, names, required, paths in wanted:
         if chosen.get(role):
-            columns.append(Column(role, (chosen[role],), required=True))
+            columns.append(Column(role, (chosen[role],), True, paths and (chosen[role],)))
         elif role not in chosen or required:
-            free = tuple(name for name in names if folded(name) not in taken)
-            columns.append(Column(role, free, required))
+            free = (tuple(n for n in each if folded(n) not in taken) for each in (names, paths))
+            columns.append(Column(role, next(free), required, next(free)))
     return columns
 
 
-def _matches(column: Column, headings: Sequence[str]) -> list[int]:
-    for names in column.names[:1], column.names:
-        known = set(map(folded, names))
-        if places := [at for at, heading in enumerate(headings) if folded(heading) in known]:
-            return places
+def _matches(column: Column, headings: Sequence[str]) -> list[str]:
+    for names in column.names[:1], column.paths, column.names:
+        if found := [h for name in names for h in headings if folded(h) == folded(name)]:
+            return found
     return []
 
 
 def _locate(
     path: Path, line: int, headings: Sequence[str], wanted: Sequence[Column]
-) -> dict[str, int]:
-    places = {}
+) -> dict[str, list[str]]:
+    located = {}
     for column in wanted:
         found = _matches(column, headings)
-        if len(found) > 1:
-            rivals = " and ".join(repr(headings[at]) for at in found)
+        if len(found) > 1 and folded(found[0]) in map(folded, column.names):
+            rivals = " and ".join(map(repr, found))
             advice = f"Choose one with {column.flag}, or rename the others."
             raise _at(path, line, f"{rivals} could each be the {column.role} column. {advice}")
         if found:
-            places[column.role] = found[0]
+            located[column.role] = found
         elif column.required:
             listed = ", ".join(repr(heading[:40]) for heading in headings[:20])
             names = " or ".join(map(repr, column.names[:3]))
             advice = f"Give it a heading such as {names}, or name it with {column.flag}."
             raise _at(path, line, f"the column {column.role!r} is not among {listed}. {advice}")
-    return places
+    return located
 
 
-def _read_delimited(path: Path, text: str, wanted: Sequence[Column]) -> Table:
+def _delimited(path: Path, text: str, wanted: Sequence[Column]) -> _Records:
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     lines = io.StringIO(text, newline="").readlines()
     start, separator, headings = _header(lines, wanted)
-    places = _locate(path, start + 1, headings, wanted)
     records = [
         (line, cells)
         for line, cells in _records(path, lines, start + 1, separator, len(headings))
         # Files that were joined end to end repeat their header.
         if "".join(cells).strip() and [cell.strip('\ufeff "') for cell in cells] != headings
     ]
+    least = max((headings.index(h) for c in wanted for h in _matches(c, headings)), default=0)
     # A spare separator at the end of every row is a habit. On one row, its cells may have shifted.
     widest = max(len(headings), min((len(cells) for _, cells in records), default=0))
     for line, cells in records:
-        spilt = "".join(cells[len(headings) :]).strip()
-        if spilt or not max(places.values()) < len(cells) <= widest:
+        if "".join(cells[len(headings) :]).strip() or not least < len(cells) <= widest:
             problem = f"the header has {len(headings)} fields, and this row has {len(cells)}."
             advice = f"A text that holds {separator!r} or a line break needs double quotes."
             raise _at(path, line, f"{problem} {advice}")
-    rows = [Row(line, {role: cells[at] for role, at in places.items()}) for line, cells in records]
-    found = {role: headings[at] for role, at in places.items()}
-    return Table(path, found, headings, rows, delimited=True)
+    return start + 1, headings, [(n, dict(zip(headings, c, strict=False))) for n, c in records]
 
 
 def _header(lines: Sequence[str], wanted: Sequence[Column]) -> tuple[int, str, list[str]]:
@@ -230,26 +267,10 @@ def _records(
     return records
 
 
-def _read_json(path: Path, text: str, wanted: Sequence[Column]) -> Table:
-    records = list(_objects(path, text))
-    if not records:
-        raise FileError(f"{path} holds no records.")
-    keys = list(dict.fromkeys(key for _, record in records for key in record))
-    found = {role: keys[at] for role, at in _locate(path, records[0][0], keys, wanted).items()}
-    rows = []
-    for line, record in records:
-        for key in found.values():
-            if isinstance(record.get(key), list | dict):
-                raise _at(path, line, f"{key!r} holds a list or an object, where text belongs.")
-        values = {role: record.get(key) for role, key in found.items()}
-        rows.append(Row(line, {role: "" if v is None else str(v) for role, v in values.items()}))
-    return Table(path, found, keys, rows, delimited=False)
-
-
-def _objects(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+def _json(path: Path, text: str) -> _Records:
     """Read objects one after another, so that an array or an indented file does as well."""
     decode = json.JSONDecoder(parse_int=str, parse_float=str).raw_decode
-    line, counted, at = 1, 0, 0
+    records, line, counted, at = [], 1, 0, 0
     while (gap := _BETWEEN_RECORDS.match(text, at)) and (start := gap.end()) < len(text):
         line, counted = line + text.count("\n", counted, start), start
         try:
@@ -259,11 +280,12 @@ def _objects(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
             raise _at(path, line, f"this record is not valid JSON ({cause}).") from None
         if not isinstance(record, dict):
             raise _at(path, line, 'a record must be a JSON object, such as {"question": "..."}.')
-        yield line, dict(_flattened(record.items()))
+        records.append((line, record))
+    return records[0][0] if records else 1, [], records
 
 
 def _flattened(items: Iterable[tuple[str, Any]], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in items:
-        yield prefix + key, value
-        if isinstance(value, dict):
-            yield from _flattened(value.items(), f"{prefix}{key}.")
+        yield f"{prefix}{key}", value
+        if isinstance(inner := decoded(value), dict) and prefix.count(".") < _DEEPEST:
+            yield from _flattened(inner.items(), f"{prefix}{key}.")

@@ -4,13 +4,12 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from os import PathLike
 
 from ..errors import ConfigurationError
 from .table import Column, PathArgument, Row, Table, read_table
+from .timestamps import timestamps
 
 _QUESTIONS = ("question", "text", "prompt", "query", "questions", "input", "message", "utterance")
 _TIMES = ("timestamp", "time", "ts", "datetime", "date", "created_at", "@timestamp")
@@ -27,8 +26,6 @@ TRAFFIC_COLUMNS = (
     Column("input_tokens", ("input_tokens", "prompt_tokens")),
     Column("output_tokens", ("output_tokens", "completion_tokens")),
 )
-_YEAR_2000, _YEAR_2100 = 946_684_800, 4_102_444_800
-_SPREADSHEET_DAYS = (36_526, 73_051)  # The same years, as a spreadsheet counts them.
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,12 +66,12 @@ def read_traffic(
             user=row.word("user"),
             model=row.word("model"),
             instructions=row.word("instructions"),
-            temperature=_number(table, row, "temperature"),
+            temperature=_temperature(table, row),
             answer=row.word("answer"),
             input_tokens=_count(table, row, "input_tokens"),
             output_tokens=_count(table, row, "output_tokens"),
         )
-        for row, timestamp in zip(table.rows, _timestamps(table), strict=True)
+        for row, timestamp in zip(table.rows, timestamps(table), strict=True)
     ]
     unread = [name for name in table.headings if name and name not in table.columns.values()]
     return calls, table.columns, unread
@@ -101,55 +98,18 @@ def _label(row: Row) -> str:
     return re.sub(r"^(\d+)\.0$", r"\1", as_typed_alike(row.word("label")))
 
 
-def _number(table: Table, row: Row, role: str) -> float | None:
-    if not row.word(role):
-        return None
-    with suppress(ValueError):
-        if 0 <= (number := float(row.word(role))) < math.inf:
-            return number
-    raise table.error(row, role, "Write a number of 0 or more, such as 1200 or 0.7.")
+def _temperature(table: Table, row: Row) -> float | None:
+    if row.word("temperature") and not 0 <= row.number("temperature") < math.inf:
+        raise table.error(row, "temperature", "Write a number of 0 or more, such as 0.7.")
+    return row.number("temperature") if row.word("temperature") else None
 
 
 def _count(table: Table, row: Row, role: str) -> int | None:
-    number = _number(table, row, role)
-    if number is None:
-        return None
-    # 1.200 is a thousand times more in some countries than in others.
-    if not number.is_integer() or re.fullmatch(r"\d{1,3}\.\d{3}", row.word(role)):
-        raise table.error(row, role, "Write a whole number with no separator, such as 1200.")
-    return int(number)
-
-
-def _timestamps(table: Table) -> list[float | None]:
-    if "timestamp" not in table.columns:
-        return [None] * len(table.rows)
-    read = [_timestamp(table, row) for row in table.rows]
-    first_form = read[0][1]
-    for row, (_, form) in zip(table.rows, read, strict=True):
-        if form != first_form:
-            problem = f"That is {form}, but line {table.rows[0].line} has {first_form}."
-            raise table.error(row, "timestamp", f"{problem} Write them alike.")
-    if all(_SPREADSHEET_DAYS[0] <= seconds <= _SPREADSHEET_DAYS[1] for seconds, _ in read):
-        problem = "That may be a spreadsheet's count of days. Format it as 2026-01-31 09:30:00."
-        raise table.error(table.rows[0], "timestamp", problem)
-    return [seconds for seconds, _ in read]
-
-
-def _timestamp(table: Table, row: Row) -> tuple[float, str]:
-    word = row.word("timestamp")
-    with suppress(ValueError):
-        if not re.fullmatch(r"20\d{6}", word):
-            number = float(word)
-            for per_second in 1, 1e3, 1e6, 1e9:
-                if _YEAR_2000 <= number / per_second < _YEAR_2100:
-                    return number / per_second, "a time with a zone"
-            if 0 <= number < _YEAR_2000:
-                return number, "a count of seconds"
-    with suppress(ValueError):
-        # With the year first, slashes leave no doubt about which is the month.
-        moment = datetime.fromisoformat(re.sub(r" ?UTC$", "Z", word.upper().replace("/", "-")))
-        if 1970 <= moment.year < 2100:
-            form = "a time with a zone" if moment.tzinfo else "a time without a zone"
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), form
-    advice = "Write 2026-01-31T09:30:00Z or Unix time, or pass --timestamp-column '' to ignore it."
-    raise table.error(row, "timestamp", advice)
+    word, number = row.word(role), row.number(role)
+    if re.fullmatch(r"[1-9]\d{0,2}([\s.,'’]\d{3})+", word):
+        # 1.200 is no count unless it is 1200, but 1.000 may be 1 in a column of three decimals.
+        if not all(re.fullmatch(r"(\d+[.,]000)?", each.word(role)) for each in table.rows):
+            return int(re.sub(r"\D", "", word))
+    elif not word or (number >= 0 and number.is_integer()):
+        return int(number) if word else None
+    raise table.error(row, role, "Write a whole number with no separator, such as 1200.")
