@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmarks verifier
+.PHONY: demo test test-lowest lint benchmarks verifier
 
 demo: .venv/demo
 	$(BIN)/python examples/support_bot.py $(ARGS)
 
 test: .venv/dev
 	$(BIN)/pytest $(ARGS)
+
+# The adapters and Redis's clients, at the lowest versions that the extras allow.
+test-lowest: .venv/lowest/installed
+	.venv/lowest/bin/pytest tests/adapters tests/langchain tests/llamaindex \
+		tests/stores/test_redis_failover.py $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -28,6 +33,12 @@ verifier: .venv/training
 .venv/training: EXTRAS := sentence-transformers
 .venv/dev .venv/demo .venv/benchmarks .venv/training: pyproject.toml | .venv/pip
 	$(BIN)/pip install --quiet --editable ".[$(EXTRAS)]" --group $(@F)
+	touch $@
+
+# By uv, since pip takes many minutes to find the providers' packages that fit old frameworks.
+.venv/lowest/installed: pyproject.toml .venv/dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) --editable . --group lowest
 	touch $@
 
 .venv/pip:
