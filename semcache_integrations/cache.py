@@ -13,12 +13,13 @@ from .core import admission, keys
 from .core import functions as values
 from .core.lookup import Lookup
 from .core.parts import Asker, assemble
+from .core.singleflight import Caller
 from .errors import ConfigurationError, StoreError
 from .matching import Matcher
 from .options import Options, as_names, chosen_strictness
 from .policy import Policy, RequestClass, Rule
 from .primitives import steps
-from .primitives.steps import Caller, Workers
+from .primitives.workers import Lane, Workers
 from .scope import Mode, as_scope, folded, in_mode, scoped, seeded
 from .stores import Location, Store
 from .telemetry.events import Event, Hook
@@ -95,7 +96,7 @@ class SemanticCache:
         policy = Policy(rules, disabled_rules, classes, require_tenant)
         self._parts = parts = assemble(store, settings, policy, Matcher(embedder, verifier), clock)
         self._lookup = Lookup(parts)
-        self._workers = Workers()
+        self._workers = Workers(False)
         weakref.finalize(self, parts.housekeeper.stop_soon)
 
     # For apps
@@ -337,16 +338,16 @@ class SemanticCache:
         confirm: Callable[[Entry], Awaitable[Confirmed | bool] | Confirmed | bool] | None = None,
     ) -> Decision:
         asker = Asker(Caller.this_task() if wait else None, confirm)
-        return await self._workers.run(self._lookup.steps(request, asker), self.abandon)
+        return await steps.arun(self._lookup.steps(request, asker), self._workers, self.abandon)
 
     async def aadmit(self, decision: Decision, answer: Answer) -> int | None:
         # The answer is paid for, so it is stored even if the caller is cancelled now.
-        admitting = self._workers.submit(self.admit, decision, answer)
+        admitting = self._workers.submit(Lane.OTHER, self.admit, decision, answer)
         return await asyncio.shield(asyncio.wrap_future(admitting))
 
     async def offload(self, function: Callable[..., T], *args: Any) -> T:
         """Run blocking work on the cache's bounded executor."""
-        return await asyncio.wrap_future(self._workers.submit(function, *args))
+        return await asyncio.wrap_future(self._workers.submit(Lane.OTHER, function, *args))
 
     def _went(self, reason: str, count: int) -> int:
         self._parts.recorder.emit(Event("invalidated", reason, count=count))

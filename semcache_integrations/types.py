@@ -1,6 +1,7 @@
 """The values that pass between an app, an adapter, the pipeline and a store."""
 
 import json
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from enum import StrEnum
@@ -22,6 +23,8 @@ class Reason:
 
     name: str
     detail: str = ""
+    part: str = ""
+    """What it is about, by name: a tool, or the parts that differ, with commas between."""
 
     def __str__(self) -> str:
         return f"{self.name}: {self.detail}" if self.detail else self.name
@@ -154,6 +157,27 @@ class Answer:
     output_tokens: int = 0
     flaw: Reason | None = None
     """Why it must not be stored: a truncation, a refusal, a tool call."""
+
+
+class HitId(NamedTuple):
+    """Carries all that a report needs, so that a hit writes nothing and any process can report."""
+
+    entry_id: int
+    key: str = ""
+    pair: str = ""
+    """Empty, like `key`, when the entry's own question was asked."""
+
+    def __str__(self) -> str:
+        return f"{self.entry_id}-{self.key}-{self.pair}" if self.pair else str(self.entry_id)
+
+    @classmethod
+    def parse(cls, hit_id: object) -> "HitId":
+        found = re.fullmatch(r"([0-9]{1,18})(?:-([0-9a-f]{32})-([0-9a-f]{32}))?", str(hit_id))
+        if not found:
+            raise ConfigurationError(
+                'That is not the id of a hit. Pass the "id" from its "semcache" metadata.'
+            )
+        return cls(int(found[1]), found[2] or "", found[3] or "")
 
 
 class Layer(StrEnum):

@@ -1,13 +1,13 @@
 """The hashes under which things are stored. Changing one changes the stored format."""
 
-import re
-import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..errors import ConfigurationError
 from ..primitives.digest import digest
+from ..primitives.unicode import nfc
 from ..scope import Scope, as_id
+from ..types import HitId as HitId
 from ..types import Request
 
 
@@ -27,8 +27,7 @@ def address(request: Request, policy: str) -> Address:
         )
     context = context or plain_context(request.model, request.instructions, request.temperature)
     namespace = digest(context, policy, *dimensions)
-    # Not NFKC, which would make "x²" the same as "x2".
-    question = unicodedata.normalize("NFC", request.question).strip()
+    question = nfc(request.question).strip()
     return Address(namespace, entry_key(namespace, question), question)
 
 
@@ -51,27 +50,6 @@ def scope_tags(scope: Scope) -> set[str]:
 def pair(question: str, other: str) -> str:
     """Names two questions in either order and any namespace, so it outlasts their entries."""
     return digest(*sorted((question, other)))
-
-
-class HitId(NamedTuple):
-    """Carries all that a report needs, so that a hit writes nothing and any process can report."""
-
-    entry_id: int
-    key: str = ""
-    pair: str = ""
-    """Empty, like `key`, when the entry's own question was asked."""
-
-    def __str__(self) -> str:
-        return f"{self.entry_id}-{self.key}-{self.pair}" if self.pair else str(self.entry_id)
-
-    @classmethod
-    def parse(cls, hit_id: object) -> "HitId":
-        found = re.fullmatch(r"([0-9]{1,18})(?:-([0-9a-f]{32})-([0-9a-f]{32}))?", str(hit_id))
-        if not found:
-            raise ConfigurationError(
-                'That is not the id of a hit. Pass the "id" from its "semcache" metadata.'
-            )
-        return cls(int(found[1]), found[2] or "", found[3] or "")
 
 
 def pause_target(tenant: object = None, request_class: str | None = None) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..errors import ModelError, StoreError
-from ..primitives.steps import Call, Steps
+from ..primitives.steps import Invoke, Steps
 from ..telemetry.samples import Sample
 from ..types import Alias, Candidate, Confirmed, Entry, Hit, Layer, Miss, Reason, Ticket, Vector
 from . import keys
@@ -64,7 +64,7 @@ def objection(parts: Parts, asker: Asker, entry: Entry) -> Steps[Reason | None]:
     """Ask the adapter about an entry that would be served."""
     if asker.confirm is None:
         return None
-    reply = yield Call(asker.confirm, entry)
+    reply = yield Invoke(asker.confirm, entry)
     if not reply:
         return CHANGED
     # A re-ingestion gives the same text new ids, which an invalidation may have named or may yet.

@@ -10,13 +10,12 @@ from ..index import Indexes
 from ..matching import Matcher
 from ..options import Options, Terms
 from ..policy import Policy, RequestClass
-from ..primitives.steps import Caller
 from ..stores import Location, Store, open_store
 from ..stores.breaker import Breaker
 from ..telemetry.recorder import Recorder
 from ..types import Candidate, Entry, Hit, Layer, Reason, Request, Ticket, Vector
 from .keys import Address, HitId, pair
-from .singleflight import Flight, Flights
+from .singleflight import Caller, Flight, Flights
 from .upkeep import Housekeeper
 
 if TYPE_CHECKING:

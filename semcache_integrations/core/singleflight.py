@@ -4,19 +4,41 @@ Callers in one process wait on a future. Between processes, the store holds a sh
 leader's process keeps renewing, so the lease of a killed worker soon runs out.
 """
 
+import asyncio
+import threading
 import time
 import uuid
 from collections import deque
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from typing import NamedTuple
 
 from ..errors import StoreError
 from ..primitives.forks import after_fork
-from ..primitives.steps import Caller, Steps, Wait
+from ..primitives.steps import Steps, Wait
 from ..stores import Store
 
 LEASE = 3.0
 POLL = 0.025
+
+
+class Caller(NamedTuple):
+    thread: int
+    task: int | None
+
+    @classmethod
+    def this_thread(cls) -> "Caller":
+        return cls(threading.get_ident(), None)
+
+    @classmethod
+    def this_task(cls) -> "Caller":
+        return cls(threading.get_ident(), id(asyncio.current_task()))
+
+    def would_block(self, leader: "Caller") -> bool:
+        """Whether waiting for the leader would keep it from running."""
+        return self.thread == leader.thread and (
+            self.task == leader.task or None in (self.task, leader.task)
+        )
 
 
 class Flight:

@@ -31,6 +31,10 @@ class Draft(NamedTuple):
     vector: Vector | None
     keep_until: float | None
     """When the store forgets it: later than `entry.expires_at` if stale answers may be served."""
+    guards: Collection[str] = ()
+    """Tags that are only checked, and not kept: its question's, and those of the pauses over it."""
+    guarded_from: int = 0
+    """The sequence after which a stamp on one of `guards` refuses the write."""
 
 
 class Culled(NamedTuple):
@@ -59,7 +63,8 @@ class Store(Protocol):
     def put(self, draft: Draft, ticket: Ticket) -> int | None:
         """Replace any entry or alias with this key, as the most recently used. Return the new id.
 
-        Refuse, with None, if the epoch has changed or one of the tags was stamped after `ticket`.
+        Refuse, with None, if the epoch has changed or one of the tags was stamped after `ticket`,
+        or one of the guards after `guarded_from`.
         """
 
     def retag(self, entry: Entry, tags: Collection[str]) -> bool:
@@ -80,8 +85,11 @@ class Store(Protocol):
     def invalidate(self, tags: Collection[str], *, together: bool = False) -> int:
         """Stamp each tag. Remove and count the entries with any of them, or all if `together`."""
 
+    def stamp(self, tags: Collection[str]) -> int:
+        """Stamp each tag, and remove nothing. Return the stamp's sequence."""
+
     def remove(self, entry_id: int) -> int:
-        """Remove one entry. Return 1 if it was there, else 0."""
+        """Remove one entry, leaving none of its text. Return 1 if it was there, else 0."""
 
     def clear(self) -> int:
         """Remove and count all entries, drop all notes, and start a new epoch.

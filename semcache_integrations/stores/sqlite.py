@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import sqlite3
 import time
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
@@ -59,6 +60,9 @@ class SQLiteStore:
         keep_until = math.inf if draft.keep_until is None else draft.keep_until
         with self._db.transaction() as db:
             if db.execute(_OVERTAKEN, (*ticket, tags)).fetchone()[0]:
+                return None
+            guarded = None, draft.guarded_from, _as_list(draft.guards)
+            if draft.guards and db.execute(_OVERTAKEN, guarded).fetchone()[0]:
                 return None
             db.execute("DELETE FROM entries WHERE key = ?", (key,))
             db.execute("DELETE FROM aliases WHERE key = ?", (key,))
@@ -121,23 +125,19 @@ class SQLiteStore:
     def invalidate(self, tags: Collection[str], *, together: bool = False) -> int:
         listed = _as_list(tags)
         with self._db.erasure() as db:
-            db.execute("UPDATE state SET sequence = sequence + 1")
-            sequence = db.execute("SELECT sequence FROM state").fetchone()[0]
-            dropped = db.execute("DELETE FROM stamps WHERE sequence <= ?", (sequence - HISTORY,))
-            if dropped.rowcount:
-                db.execute("UPDATE state SET stamp_floor = ?", (sequence - HISTORY,))
-            db.execute(
-                "INSERT OR REPLACE INTO stamps SELECT value, ? FROM json_each(?)",
-                (sequence, listed),
-            )
+            _stamp(db, listed)
             return db.execute(
                 f"""DELETE FROM entries WHERE id IN (SELECT entry FROM tags WHERE tag IN {_LIST}
                     GROUP BY entry HAVING count(*) >= ?)""",
                 (listed, len(set(tags)) if together else 1),
             ).rowcount
 
+    def stamp(self, tags: Collection[str]) -> int:
+        with self._db.transaction() as db:
+            return _stamp(db, _as_list(tags))
+
     def remove(self, entry_id: int) -> int:
-        with self._db.transaction(PATIENT_TIMEOUT) as db:
+        with self._db.erasure() as db:
             return db.execute("DELETE FROM entries WHERE id = ?", (entry_id,)).rowcount
 
     def clear(self) -> int:
@@ -246,6 +246,19 @@ class SQLiteStore:
 
     def close(self) -> None:
         self._db.close()
+
+
+def _stamp(db: sqlite3.Connection, listed: str) -> int:
+    db.execute("UPDATE state SET sequence = sequence + 1")
+    sequence: int = db.execute("SELECT sequence FROM state").fetchone()[0]
+    dropped = db.execute("DELETE FROM stamps WHERE sequence <= ?", (sequence - HISTORY,))
+    if dropped.rowcount:
+        db.execute("UPDATE state SET stamp_floor = ?", (sequence - HISTORY,))
+    db.execute(
+        "INSERT OR REPLACE INTO stamps SELECT value, ? FROM json_each(?)",
+        (sequence, listed),
+    )
+    return sequence
 
 
 def _as_list(values: Collection[str] | Collection[int]) -> str:
