@@ -10,7 +10,7 @@ from .creative import is_creative, sets_creative_task
 from .likely_secrets import has_likely_secret
 from .own_state import is_about_the_asker
 from .personal_data import has_personal_data
-from .refusal import is_refusal
+from .non_answer import is_refusal
 from .request_class import RequestClass
 from .rule import Rule
 from .secrets import has_secret
