@@ -18,6 +18,7 @@ from ..primitives.fingerprint import (
 )
 from ..scope import folded
 from ..types import Reason
+from .replies import PROVIDER_TOOL, fields_of
 
 _AT_PROVIDER = Reason(
     "provider_history", "the provider keeps this conversation, so its earlier turns can't be seen"
@@ -40,6 +41,8 @@ _BAGS = (
 )
 _NAMES = ("model", "model_name", "model_id", "deployment_name")
 _FIXED_SAMPLING = re.compile(r"(^|/)(o\d|gpt-[5-9])")
+_SEARCHING = re.compile(r"-search-(preview|api)|deep-research|(^|/)sonar|:online$")
+_OWN_TOOLS = ("built_in_tools", "built_in_tool", "mcp_servers", "tools")
 _FORMATS = frozenset({
     "response_format", "output_format", "format", "text", "text_format", "output_config",
     "response_mime_type", "response_schema", "response_json_schema", "json_mode",
@@ -54,6 +57,8 @@ class Fingerprint(NamedTuple):
     temperature: float | None = None
     """As the app set it. A class's default is None, and so is a value that the model demands."""
     wants_json: bool = False
+    has_provider_tools: bool = False
+    """It was built with tools that its provider may run. Only a raw reply says if they ran."""
     uncacheable: Reason | None = None
 
 
@@ -104,7 +109,8 @@ def fingerprint(
         next(filter(None, map(_name, models)), ""),
         max(temperatures, default=None),
         any(_is_json(n, s[n]) for s in models for n in _FORMATS.intersection(s)),
-        _AT_PROVIDER if any(_has_history(settings, ignore) for settings in models) else None,
+        any(s.get(n) and s[n] is not arguments.get(n) for s in models for n in _OWN_TOOLS),
+        next((reason for settings in models if (reason := _refusal(settings, ignore))), None),
     )
 
 
@@ -126,8 +132,7 @@ def _chosen(model: Any, held: Mapping[str, Any], arguments: Mapping[str, Any]) -
         if place is held and "temperature" not in getattr(model, "model_fields_set", ()):
             settings.pop("temperature", None)
         for bag in filter(None, map(place.get, _BAGS)):
-            values = bag if isinstance(bag, Mapping) else getattr(bag, "__dict__", {})
-            settings.update({name: value for name, value in values.items() if value is not None})
+            settings.update({k: v for k, v in fields_of(bag).items() if v is not None})
     if "temperature" not in arguments and settings.get("temperature") in _defaults(type(model)):
         settings["temperature"] = None
     return settings
@@ -158,13 +163,17 @@ def _temperature(settings: Mapping[str, Any]) -> float | None:
     return round(float(temperature), 6)
 
 
-def _has_history(settings: Mapping[str, Any], ignore: frozenset[str]) -> bool:
-    return any(
-        settings[name] and not isinstance(settings[name], list)
-        for name in _HISTORY.intersection(settings)
+def _refusal(settings: Mapping[str, Any], ignore: frozenset[str]) -> Reason | None:
+    for name in _HISTORY.intersection(settings):
         # An app's own class may hold these two only for its logs.
-        if name not in ("conversation_id", "thread_id") or folded(name) not in ignore
-    )
+        is_label = name in ("conversation_id", "thread_id") and folded(name) in ignore
+        if settings[name] and not isinstance(settings[name], list) and not is_label:
+            return _AT_PROVIDER
+    # Neither leaves a trace in the reply: LangChain drops the citations of a model that always
+    # searches, and Google's client calls the functions in its configuration itself.
+    searches = settings.get("web_search_options") is not None or _SEARCHING.search(_name(settings))
+    functions = fields_of(settings.get("_generation_config")).get("tools") or ()
+    return PROVIDER_TOOL if searches or any(map(callable, functions)) else None
 
 
 def _is_json(name: str, value: object) -> bool:
@@ -188,5 +197,4 @@ def _texts(values: Iterable[object], depth: int) -> Iterator[str]:
         elif isinstance(value, list | tuple | set | frozenset) and depth:
             yield from _texts(list(value), depth - 1)
         elif depth and not callable(value):
-            held = value if isinstance(value, Mapping) else getattr(value, "__dict__", {})
-            yield from _texts(list(held.values()), depth - 1)
+            yield from _texts(list(fields_of(value).values()), depth - 1)
