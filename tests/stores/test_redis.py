@@ -98,6 +98,7 @@ def test_random_use_gives_what_sqlite_gives_and_leaves_nothing_behind(server, st
 
     assert history(store) == history(SQLiteStore())
     store.cull([], 0, NOW)
+    store.close()
     assert {key.rpartition(b":")[2] for key in contents(server)} == {b"meta", b"log", b"stamps"}
 
 

@@ -46,6 +46,9 @@ def server(tmp_path):
         ("redis://me:1/hunter2@localhost", "database"),
         ("redis://me:1#hunter2@localhost", "#"),
         ("redis://me:1?hunter2@localhost", "options"),
+        ("redis://:hunter2@localhost,", "host"),
+        ("redis://localhost,localhost:0?sentinel=main", "port"),
+        ("redis://localhost?sentinel_password=hunter2", "primary's name"),
         ("redis://localhost/zero", "database"),
         ("redis://localhost/1?db=2", "database"),
         ("redis://localhost?prefix=", "prefix"),
@@ -110,16 +113,14 @@ def test_a_password_that_the_server_echoes_is_not_passed_on(tmp_path):
     assert "hunter2" not in everything_in(raised.value)
 
 
-def test_a_user_confined_to_the_prefix_needs_only_info_added(server):
+def test_a_user_confined_to_the_prefix_needs_no_dangerous_command(server):
     rules = ["on", f">{PASSWORD}", "~semcache:*", "+@all", "-@dangerous"]
     server.admin.execute_command("ACL", "SETUSER", "app", *rules)
     url = f"redis://app:{QUOTED}@{HOST}:{server.port}"
-    with pytest.raises(StoreError, match=r"Allow the user \+info"):
-        open_store(url)
-    server.admin.execute_command("ACL", "SETUSER", "app", "+info")
     store = open_store(url)
     put(store, "q", "x")
     assert (store.invalidate(hashed("x")), store.clear()) == (1, 0)
+    assert server.admin.acl_log() == []
 
 
 def test_tls_checks_the_certificate_and_the_host_name(tmp_path):

@@ -67,7 +67,7 @@ def test_the_loss_of_any_one_key_drops_the_answers(server, store):
         return before
 
     use()
-    keys = server.admin.keys()
+    keys = set(server.admin.keys()) - {b"semcache:{semcache}:witnesses"}
     assert len(keys) == 11
     for key in keys:
         before = use()
@@ -110,7 +110,11 @@ def test_an_old_snapshot_brings_no_answer_back_even_to_a_new_process(server, sto
     assert put(newcomer, "c") > last
     assert paused(newcomer) == {"all"}
     assert newcomer.rejected([digest("pair")]) == {digest("pair")}
-    assert newcomer.totals(NOW).counters == {"hits": 3}
+    assert newcomer.totals(NOW).counters == {
+        "hits": 3,
+        "error:redis_data_lost": 1,
+        "evicted:redis_restarted": 1,
+    }
 
 
 def test_keys_restored_by_hand_are_noticed_by_a_running_process(server, store):

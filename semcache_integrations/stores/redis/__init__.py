@@ -1,5 +1,10 @@
 """The store that many hosts share, on plain Redis or Valkey."""
 
-from .store import RedisStore
+from ...errors import MissingExtraError
+
+try:
+    from .store import RedisStore
+except ImportError as error:
+    raise MissingExtraError("redis") from error
 
 __all__ = ["RedisStore"]

@@ -25,6 +25,9 @@ _CLIENT_OPTIONS = (
     "ssl_password",
     "ssl_cert_reqs",
     "ssl_check_hostname",
+    "sentinel",
+    "sentinel_username",
+    "sentinel_password",
 )
 
 
@@ -33,9 +36,14 @@ class Address:
     label: str
     """The URL without credentials, fit for messages."""
     prefix: str
-    url: str = field(repr=False)
-    """For the client: the URL without its query."""
+    nodes: tuple[tuple[str, int], ...]
+    """One server, some nodes of a cluster, or the sentinels."""
+    database: int
     options: dict[str, Any] = field(repr=False)
+    """For redis-py."""
+    service: str | None
+    """The name under which the sentinels know the primary."""
+    sentinel_login: dict[str, str | None] = field(repr=False)
     secrets: tuple[str, ...] = field(repr=False)
 
     def key(self, name: str) -> str:
@@ -51,10 +59,11 @@ class Address:
 def parse_address(url: str) -> Address:
     try:
         parts = urlsplit(url.strip())
-        host, port = (parts.hostname or "").encode("idna"), parts.port
+        hosts = parts.netloc.rpartition("@")[2]
+        nodes = [_node(host) for host in hosts.split(",")]
     except ValueError:
         parts = None  # Raised below, so that this error, which quotes the URL, is not chained.
-    if parts is None or parts.scheme not in ("redis", "rediss") or not host or port == 0:
+    if parts is None or parts.scheme not in ("redis", "rediss"):
         raise _malformed("its scheme, host or port is missing or can't be read")
     if parts.fragment:
         raise _malformed("it holds a '#'")
@@ -82,22 +91,40 @@ def parse_address(url: str) -> Address:
         raise _malformed("its database must be one number")
     timeout = _seconds(options.get("socket_timeout", DEFAULT_TIMEOUT))
     options.update(
-        db=int(database),
         socket_timeout=timeout,
         socket_connect_timeout=_seconds(options.get("socket_connect_timeout", timeout)),
     )
     if "ssl_check_hostname" in options:
         options["ssl_check_hostname"] = options["ssl_check_hostname"].lower() not in ("false", "0")
 
-    secrets = (unquote(parts.password or ""), options.get("password"), options.get("ssl_password"))
-    label = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/{database}"
+    for name, value in (("username", parts.username), ("password", parts.password)):
+        if value:
+            options[name] = unquote(value)
+    options["ssl"] = parts.scheme == "rediss"
+    secrets = tuple(value for name, value in options.items() if "password" in name and value)
+    service = options.pop("sentinel", None)
+    login = {name: options.pop(f"sentinel_{name}", None) for name in ("username", "password")}
+    if not service and (service == "" or any(login.values())):
+        raise _malformed("it lacks the primary's name, as in ?sentinel=mymaster")
+
+    label = f"{parts.scheme}://{hosts}/{database}"
     return Address(
         label=label if prefix == DEFAULT_PREFIX else f"{label}?prefix={prefix}",
         prefix=prefix,
-        url=f"{parts.scheme}://{parts.netloc}",
+        nodes=tuple((host, port or (26379 if service else 6379)) for host, port in nodes),
+        database=int(database),
         options=options,
-        secrets=tuple(filter(None, secrets)),
+        service=service,
+        sentinel_login=login,
+        secrets=secrets,
     )
+
+
+def _node(text: str) -> tuple[str, int | None]:
+    parts = urlsplit(f"//{text}")
+    if not (parts.hostname and parts.hostname.encode("idna")) or parts.port == 0:
+        raise ValueError
+    return unquote(parts.hostname), parts.port
 
 
 def _seconds(value: str | float) -> float:
@@ -113,6 +140,6 @@ def _seconds(value: str | float) -> float:
 def _malformed(cause: str) -> ConfigurationError:
     return ConfigurationError(
         f"The Redis URL is not valid: {cause}. Write it as "
-        "redis://[user:password@]host[:port][/db][?prefix=name], or with rediss:// for TLS, "
-        "and percent-encode any of / ? # [ ] % in the password."
+        "redis://[user:password@]host[:port][,host[:port]][/db][?prefix=name], or with rediss:// "
+        "for TLS, and percent-encode any of / ? # [ ] % in the password."
     )

@@ -1,4 +1,4 @@
--- Part 2 of 3: entries, with the links, aliases, notes and log that must stay in step with them.
+-- Part 3 of 4: entries, with the links, aliases, notes and log that must stay in step with them.
 
 local LOG_LIMIT = 50000
 local STAMP_LIMIT = 10000

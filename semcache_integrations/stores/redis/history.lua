@@ -1,82 +1,21 @@
--- Part 1 of 3 of the script: the keys, and the check that they still tell one unbroken history.
+-- Part 2 of 4: the check that the keys still tell one unbroken history.
 --
--- All data sits in a few big keys, so that Redis can't lose a part of it unnoticed, and so that
--- dropping it is one UNLINK. Fields and members start with a letter that says what they are.
+-- Data that lacks its last changes may hold an answer that was invalidated, and nothing in the data
+-- shows that. So answers are kept only on the server process that last held them, or after a
+-- restart from an append-only file, once each process that used the cache has reported what it saw.
+--
+-- INFO tells which process this is. So does the token, where INFO is forbidden: clients load this
+-- script with the token in its text, and Redis keeps scripts over neither restart nor failover.
 
-local RECORDS = KEYS[1] -- hash: k+key -> id, a+key -> id+alias, b+id -> body, v+id -> vector,
---                               f+id -> filing, g+id -> group, n+id -> note, m+id -> its filing
-local LINKS = KEYS[2] -- sorted by name: tag -> ids, space -> ids, id -> aliases and notes, kind -> notes
-local EXPIRY = KEYS[3] -- every entry, by keep_until
-local RECENCY = KEYS[4] -- every entry, by last use
-local NOTE_EXPIRY = KEYS[5]
-local LOG = KEYS[6] -- stream of vectors added and removed, by sequence
-local STAMPS = KEYS[7] -- tags, by the sequence of their last invalidation
-local PAUSED = KEYS[8]
-local RESUMED = KEYS[9] -- targets, by the sequence of their last resume
-local REJECTED = KEYS[10]
-local META = KEYS[11]
-local COUNTERS = KEYS[12] -- Not watched: losing it can't make an answer wrong.
-local LEASE = KEYS[13]
-
-local LAST_OF_EPOCH, LAST_WATCHED = 7, 11
-local ID_LENGTH = 16
-
-local operation, format, seen = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
-
--- Each operation that loops stops when `work` passes this, and its caller goes on in another call.
-local WORK_LIMIT = 2000
-local work = 0
-
-local function call(...)
-  work = work + 1
-  return redis.call(...)
+local stored_token = meta.token or '-'
+if token == '' or stored_format and token ~= stored_token and replaced_token ~= stored_token then
+  return {'unproven', stored_token}
 end
 
--- Lua would print a 16-digit number as 1.8e+15. The fixed width also sorts ids by name.
-local function digits(number)
-  return string.format('%016.0f', number)
-end
-
--- A full server stops a script only if its first write needs memory. This write needs none.
-local function even_when_full()
-  call('HDEL', META, '')
-end
-
-local meta = redis.pcall('HMGET', META, 'format', 'epoch', 'sequence', 'lineage', 'keys', 'note')
-local stored_format = tonumber(meta[1])
-if stored_format and stored_format > format then
-  return redis.error_reply('ERR the cache there is of a newer format (' .. meta[1]
-    .. '). Upgrade semcache-integrations, or choose another ?prefix=')
-elseif stored_format ~= format and call('EXISTS', META) == 1 then
-  return redis.error_reply('ERR the key ' .. META
-    .. ' is not that of a semcache store. Choose another ?prefix=')
-elseif not stored_format and operation == 'find' then
-  return redis.error_reply('ERR there is no semcache store. Check the database and the ?prefix=')
-end
-local epoch, sequence = meta[2], tonumber(meta[3]) or 0
-
--- The replication id is new after every restart and promotion, either of which may have lost an
--- invalidation. It is read on each call, since a connection can outlive a failover.
-local replication = redis.pcall('INFO', 'replication')
-local lineage = type(replication) == 'string' and string.match(replication, 'master_replid:(%x+)')
-if not lineage then
-  return redis.error_reply('ERR INFO replication gave no master_replid, which the cache needs to'
-    .. ' notice a restart. Allow the user +info')
-elseif not string.find(replication, 'role:master', 1, true) then
-  return redis.error_reply('REPLICA servers lag behind invalidations. Point the URL at the primary')
-end
-
-local function start_epoch()
-  call('UNLINK', unpack(KEYS, 1, LAST_OF_EPOCH))
-  -- Nothing is handed out faster than once a microsecond, so the clock is above every earlier id.
-  local time = call('TIME')
-  sequence = math.max(time[1] * 1e6 + time[2], sequence + 1, seen + 1)
-  epoch = string.sub(redis.sha1hex(lineage .. digits(sequence)), 1, 16)
-  local start = digits(sequence)
-  call('HSET', META, 'format', ARGV[2], 'epoch', epoch, 'sequence', start, 'lineage', lineage,
-    'stamps_since', start, 'log_since', start,
-    'note', digits(math.max(sequence, tonumber(meta[6]) or 0)))
-end
+local epoch, sequence = meta.epoch, tonumber(meta.sequence) or 0
+local time = call('TIME')
+local server_time = time[1] * 1e6 + time[2]
+local has_dropped = false
 
 local function advance()
   sequence = sequence + 1
@@ -84,13 +23,154 @@ local function advance()
   return digits(sequence)
 end
 
+-- Nothing is handed out faster than once a microsecond, so the clock is above every earlier id.
+local function skip_ids()
+  sequence = math.max(server_time, sequence + 1, seen + 1)
+  set_meta('sequence', digits(sequence))
+  set_meta('note', digits(math.max(sequence, tonumber(meta.note) or 0)))
+end
+
+local function start_epoch(cause)
+  local count = math.max(call('ZCARD', EXPIRY), call('ZCARD', RECENCY))
+  call('UNLINK', unpack(KEYS, 1, LAST_OF_EPOCH))
+  call('ZREMRANGEBYSCORE', WITNESSES, 0, 0)
+  skip_ids()
+  epoch = string.sub(redis.sha1hex(token .. digits(sequence)), 1, 16)
+  set_meta('format', ARGV[2])
+  set_meta('epoch', epoch)
+  set_meta('cause', cause)
+  set_meta('dropped', tostring(count))
+  for _, name in ipairs({'began', 'stamps_since', 'log_since'}) do
+    set_meta(name, digits(sequence))
+  end
+  set_meta('recovered_at', nil)
+  return count
+end
+
+local function count_loss(cause, count)
+  set_meta('cause', cause)
+  call('HINCRBYFLOAT', COUNTERS, 'error:redis_data_lost', 1)
+  if count > 0 then
+    call('HINCRBYFLOAT', COUNTERS, 'evicted:' .. cause, count)
+  end
+  has_dropped = true
+end
+
+local function drop_answers(cause)
+  count_loss(cause, start_epoch(cause))
+end
+
 -- TOUCH counts like EXISTS, and keeps the rarely used keys from looking cold to an LRU policy.
 local function count_keys()
   return call('TOUCH', unpack(KEYS, 1, LAST_WATCHED))
 end
 
-local key_count = tonumber(meta[5])
-if lineage ~= meta[4] or count_keys() ~= key_count or sequence < seen then
-  start_epoch()
+local function process()
+  return info_field(info('server'), 'run_id')
+end
+
+-- What has happened to the server since the last call, if anything.
+local function server_change()
+  if not (lineage and meta.lineage) then
+    return token ~= stored_token and 'redis_replaced'
+  elseif lineage == meta.lineage then
+    return false
+  end
+  local is_same_process = meta.process and meta.process == process()
+  -- A backup and a first replica change the replication id too, but leave no former one.
+  if not string.find(info_field(replication, 'master_replid2') or '', '[^0]') then
+    return not is_same_process and 'redis_restarted'
+  end
+  return 'redis_replaced'
+end
+
+local function hold(reason)
+  set_meta('hold', reason)
+  set_meta('held_at', digits(server_time))
+end
+
+local function has_lost_changes()
+  local recovered_at = tonumber(meta.recovered_at)
+  return sequence < seen or recovered_at and recovered_at < seen and seen < tonumber(meta.resumed_at)
+end
+
+local change = stored_format and server_change()
+local needs_roll_call = change == 'redis_restarted' and meta.process and has_append_only_file()
+if not stored_format then
+  start_epoch('new')
+elseif change and not needs_roll_call then
+  drop_answers(change)
+elseif count_keys() ~= tonumber(meta.keys) then
+  drop_answers('redis_key_lost')
+elseif has_lost_changes() then
+  drop_answers('redis_rewound')
+elseif needs_roll_call then
+  -- The ids skipped here may have been handed out before. Whoever saw one knows of a loss.
+  set_meta('recovered_at', digits(sequence))
+  skip_ids()
+  set_meta('resumed_at', digits(sequence))
+  call('ZUNIONSTORE', WITNESSES, 1, WITNESSES, 'WEIGHTS', 0)
+  hold('roll_call')
+end
+if change and via_sentinel == '1' then
+  -- A former primary takes calls until Sentinel demotes it. Its clients leave it meanwhile.
+  hold('handover')
+end
+if meta.cause == 'new' and (tonumber(meta.dropped) > 0 or 0 < seen and seen < tonumber(meta.began)) then
+  count_loss('redis_emptied', tonumber(meta.dropped))
+end
+if token ~= stored_token or lineage and lineage ~= meta.lineage then
+  set_meta('token', token)
+  set_meta('lineage', lineage)
+  set_meta('process', process())
+end
+
+local is_held = false
+if meta.hold then
+  even_when_full()
+  call('ZADD', WITNESSES, 'XX', digits(server_time), witness)
+  local is_anyone_silent = call('ZCOUNT', WITNESSES, 0, 0) > 0
+  is_held = math.abs(server_time - tonumber(meta.held_at)) < HOLD
+    and (is_anyone_silent or meta.hold == 'handover')
+  if not is_held then
+    set_meta('hold', nil)
+    if is_anyone_silent then
+      drop_answers('redis_unconfirmed')
+    end
+  end
+end
+
+-- Lists the caller as a witness. Returns whether it is new, and a crash could still lose that.
+local function enlist()
+  local last_call = tonumber(call('ZSCORE', WITNESSES, witness))
+  if operation == 'leave' then
+    redis.pcall('ZREM', WITNESSES, witness)
+  elseif not last_call or math.abs(server_time - last_call) > WITNESS_RENEWAL then
+    -- A server that takes no writes can still be read. The first write frees a full one.
+    redis.pcall('ZREMRANGEBYSCORE', WITNESSES, 1, digits(server_time - WITNESS_LIFE))
+    redis.pcall('ZADD', WITNESSES, digits(server_time), witness)
+    return not last_call and has_append_only_file()
+  end
+  return false
+end
+
+-- Ends each call that passed the checks above.
+local function finish(status, reply)
+  local probe = not lineage and redis.pcall('HDEL', META, '')
+  if type(probe) == 'table' and string.find(probe.err, 'READONLY') then
+    return redis.error_reply(ON_REPLICA)
+  end
+  -- Redis deletes a key when it empties, so the next call is told how many to expect.
+  local key_count = count_keys()
+  if key_count ~= tonumber(meta.keys) then
+    set_meta('keys', key_count)
+  end
+  local is_news = has_dropped or 0 < seen and seen < (tonumber(meta.began) or 0)
+  local loss = is_news and meta.cause ~= 'clear' and {epoch, meta.cause, meta.dropped}
+  return {status, sequence, enlist(), loss or false, reply or false}
+end
+
+if is_held or replaced_token ~= '' then
+  return finish('wait')
 end
 

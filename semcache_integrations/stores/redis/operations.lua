@@ -1,17 +1,17 @@
--- Part 3 of 3: what a client can ask for. Named arguments come first; `rest` gives any list after them.
+-- Part 4 of 4: what a client can ask for. Named arguments come first; `rest` gives any list after them.
 
 local op = {}
 
 local function rest(named)
   local list = {}
-  for i = 4 + named, #ARGV do
+  for i = HEADER + 1 + named, #ARGV do
     list[#list + 1] = ARGV[i]
   end
   return list
 end
 
 function op.open() end
-op.find = op.open
+op.find, op.leave = op.open, op.open
 
 function op.read(key, now)
   local reply = {epoch, sequence, call('SMEMBERS', PAUSED)}
@@ -37,9 +37,10 @@ function op.entries(now)
   return found
 end
 
-function op.put(ticket_epoch, ticket, key, body, space, vector, keep_until)
-  local tags = rest(7)
-  if ticket_epoch ~= epoch or is_stamped_after(tags, tonumber(ticket)) then
+function op.put(ticket_epoch, ticket, key, body, space, vector, keep_until, guards, guarded_from)
+  local tags = rest(9)
+  if ticket_epoch ~= epoch or is_stamped_after(tags, tonumber(ticket))
+    or guards ~= '[]' and is_stamped_after(cjson.decode(guards), tonumber(guarded_from)) then
     return false
   end
   local use = call('HINCRBY', META, 'uses', 1) -- A full server stops the script here.
@@ -161,12 +162,15 @@ function op.invalidate(together, at, from_tag, after)
   return {count, at}
 end
 
+function op.stamp()
+  even_when_full()
+  return tonumber(stamp(rest(0)))
+end
+
 op.remove = drop_entry
 
 function op.clear()
-  local count = call('ZCARD', EXPIRY)
-  start_epoch()
-  return count
+  return start_epoch('clear')
 end
 
 function op.vectors(space, after, limit)
@@ -215,7 +219,9 @@ end
 
 function op.pause(target)
   even_when_full()
-  call('SADD', PAUSED, target)
+  if call('SADD', PAUSED, target) == 1 then
+    advance()
+  end
 end
 
 function op.resume(target)
@@ -235,6 +241,7 @@ end
 
 function op.reject(pair, key, id)
   even_when_full()
+  advance()
   if alias_target(key) == id then
     drop_alias(key)
   end
@@ -256,7 +263,7 @@ function op.regroup(id, group)
 end
 
 function op.add_notes()
-  for i = 4, #ARGV, 4 do
+  for i = HEADER + 1, #ARGV, 4 do
     local kind, entry_id, expires_at, note = unpack(ARGV, i, i + 3)
     local stands_alone = tonumber(entry_id) == 0
     if stands_alone or exists(entry_id) then
@@ -293,7 +300,7 @@ end
 
 function op.add_counts()
   even_when_full()
-  for i = 4, #ARGV, 2 do
+  for i = HEADER + 1, #ARGV, 2 do
     call('HINCRBYFLOAT', COUNTERS, ARGV[i], ARGV[i + 1])
   end
 end
@@ -302,12 +309,5 @@ function op.totals(now)
   return {call('ZCOUNT', EXPIRY, '(' .. now, 'inf'), call('HGETALL', COUNTERS)}
 end
 
-local NAMED_ARGUMENTS = 7
-local reply = op[operation](unpack(ARGV, 4, 3 + NAMED_ARGUMENTS))
-
--- Redis deletes a key when it empties, so the next call is told how many to expect.
-local keys_now = count_keys()
-if keys_now ~= key_count then
-  call('HSET', META, 'keys', keys_now)
-end
-return {sequence, reply or false}
+local NAMED_ARGUMENTS = 9
+return finish('done', op[operation](unpack(ARGV, HEADER + 1, HEADER + NAMED_ARGUMENTS)))

@@ -2,9 +2,11 @@
 
 import json
 import math
+import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import TypeVar
+from multiprocessing.util import Finalize
+from typing import Any, TypeVar
 
 from ...types import Alias, Entry, Note, Ticket, Vector
 from ..base import ALIAS_LIMIT, CULL_LIMIT, TAG_LIMIT, Change, Culled, Draft, Snapshot, Totals
@@ -22,6 +24,8 @@ _NO_LIMIT = 2**53
 class RedisStore:
     """A store at `redis://[user:password@]host[:port][/db][?prefix=name]`, or `rediss://`.
 
+    The hosts may be nodes of a cluster, or with `?sentinel=name` sentinels.
+
     A server that is down doesn't fail construction, unless `create` is false. One that answers
     and turns us away does, since waiting won't mend that.
     """
@@ -30,7 +34,7 @@ class RedisStore:
         address = parse_address(url)
         self._label = address.label
         self._server = Server(address)
-        self._run = self._server.run
+        self._pid = 0
         self._last = Snapshot(Ticket("", 0), frozenset())
         self._run("open" if create else "find", if_up=create)
 
@@ -64,6 +68,8 @@ class RedisStore:
             draft.space or "",
             b"" if draft.vector is None else encode_vector(draft.vector),
             _time(draft.keep_until),
+            json.dumps(list(draft.guards)),
+            draft.guarded_from,
             *draft.tags,
         )
         return entry_id
@@ -95,6 +101,9 @@ class RedisStore:
                 )
                 removed += count
         return removed
+
+    def stamp(self, tags: Collection[str]) -> int:
+        return int(self._run("stamp", *tags))
 
     def remove(self, entry_id: int) -> int:
         return int(self._run("remove", _id(entry_id)))
@@ -173,6 +182,13 @@ class RedisStore:
 
     def close(self) -> None:
         self._server.close()
+
+    def _run(self, operation: str, *arguments: Argument, **options: Any) -> Any:
+        if self._pid != os.getpid():
+            self._pid = os.getpid()
+            # Unlike atexit, this also runs in multiprocessing's children. It comes after upkeep's.
+            Finalize(self, self._server.leave, exitpriority=-1)
+        return self._server.run(operation, *arguments, **options)
 
     def _read(self, key: str, now: float) -> Snapshot:
         epoch, sequence, paused, *found = self._run("read", key, _time(now))
