@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -40,7 +41,7 @@ _BAGS = (
     *("_generation_config", "generation_config", "extra_body"),
 )
 _NAMES = ("model", "model_name", "model_id", "deployment_name")
-_FIXED_SAMPLING = re.compile(r"(^|/)(o\d|gpt-[5-9])")
+_FIXED_SAMPLING = re.compile(r"(^|/)(o\d|gpt-[5-9](?!.*chat))")
 _SEARCHING = re.compile(r"-search-(preview|api)|deep-research|(^|/)sonar|:online$")
 _OWN_TOOLS = ("built_in_tools", "built_in_tool", "mcp_servers", "tools")
 _FORMATS = frozenset({
@@ -133,8 +134,12 @@ def _chosen(model: Any, held: Mapping[str, Any], arguments: Mapping[str, Any]) -
             settings.pop("temperature", None)
         for bag in filter(None, map(place.get, _BAGS)):
             settings.update({k: v for k, v in fields_of(bag).items() if v is not None})
-    if "temperature" not in arguments and settings.get("temperature") in _defaults(type(model)):
-        settings["temperature"] = None
+    if "temperature" not in arguments and (defaults := _defaults(type(model))):
+        # LlamaIndex's client sets 1 for these, whatever it is given.
+        forced = getattr(sys.modules.get("llama_index.llms.openai.utils"), "O1_MODELS", ())
+        temperature = settings.get("temperature")
+        if temperature in defaults or (temperature == 1 and _name(settings) in forced):
+            settings["temperature"] = None
     return settings
 
 

@@ -209,11 +209,15 @@ def _records(*replies: object) -> Iterator[tuple[str, Record]]:
         records = [
             (place, fields)
             for place, value in level
-            for item in (value if isinstance(value, list) else [value])
+            for item in _items(value)
             if (fields := fields_of(item))
         ]
         yield from records
         level = [(name, r[name]) for _, r in records for name in sorted(_NESTED.intersection(r))]
+
+
+def _items(value: object) -> list[object]:
+    return [item for inner in value for item in _items(inner)] if type(value) is list else [value]
 
 
 def fields_of(value: object) -> Record:

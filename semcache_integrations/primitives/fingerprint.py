@@ -140,13 +140,13 @@ class Describer:
         if layout.is_machinery:
             return None
         if isinstance(value, Mapping):
-            return layout.name, self._mapping(value)
+            return layout.name, self._mapping(value), self.held(value)
         if hasattr(kind, "state_dict") and hasattr(kind, "parameters"):
             # Reading every weight would take seconds, and training moves all of them.
             return layout.name, [each.flatten()[:16].tolist() for each in value.parameters()]
         if isinstance(value, Iterator):
             return _token(value), self.held(value)
-        return layout.name, self._native(value) if layout.is_native else None, self.held(value)
+        return layout.name, self.held(value), self._native(value) if layout.is_native else None
 
     def _native(self, value: Any) -> object:
         """The state of an object written in C shows only in how it would be pickled."""

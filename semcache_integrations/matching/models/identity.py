@@ -44,7 +44,11 @@ def object_identity(model: Any) -> str:
 
 
 def _describe(value: Any, depth: int) -> str:
-    """Spell out what could make two objects of one class give different results."""
+    """Spell out what could make two objects of one class give different results.
+
+    Stored vectors and calibration files go by this spelling, so it must not change. Unlike a
+    model's fingerprint it leaves out keys, headers and counters, which would strand them.
+    """
     if isinstance(value, str):
         return repr(_URL_SECRETS.sub("", value) if "://" in value else value)
     if isinstance(value, bool | int | float | Path | None):
