@@ -3,5 +3,15 @@
 from .policy import MAX_SIZE, SWITCHABLE, Policy
 from .request_class import RequestClass
 from .rule import Rule
+from .wording_task import WORDING_TASK, asks_about_wording, sets_standing_task
 
-__all__ = ["MAX_SIZE", "SWITCHABLE", "Policy", "RequestClass", "Rule"]
+__all__ = [
+    "MAX_SIZE",
+    "SWITCHABLE",
+    "WORDING_TASK",
+    "Policy",
+    "RequestClass",
+    "Rule",
+    "asks_about_wording",
+    "sets_standing_task",
+]

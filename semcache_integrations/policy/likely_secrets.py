@@ -23,7 +23,8 @@ _MIXED_WORD = re.compile(
 )
 _PASSWORD = re.compile(
     r"(?=.*(?-i:[a-z]))(?:.*[!@#$%^&*].*\d|.*\d.*[!@#$%^&*]|[a-z]+[!@#$%^&*]+[a-z]"
-    r"|(?!0x|\d+[a-z]+$|(?:windows|office|microsoft|ubuntu|iphone|ed)\d+$)(?:[a-z]*+\d){2}[a-z\d]*$)",
+    r"|(?!0x|\d+[a-z]+$|(?:windows|office|microsoft|ubuntu|iphone"
+    r"|ed)\d+$)(?:[a-z]*+\d){2}[a-z\d]*$)",
     re.IGNORECASE | re.ASCII,
 )
 _TOKEN = re.compile(r"(?=(?:\D*+\d){4})(?=.*[A-Za-z])(?:\w{20}|(?:[A-Za-z\d]{4,12}-){3})[\w-]*")

@@ -15,7 +15,8 @@ _CONCESSION = re.compile(r"\b(?:While|Although|Though|Even though) ([^,.]{1,200}
 _GIVEN = "(?:provided|given|retrieved|supplied|shared|above|at hand|i have)"
 _CONTEXT = (
     f"(?:context(?! (?:manager|window|menu|length) )|passages?|excerpts?|knowledge ?base|{_GIVEN}"
-    f" (?:_ )?(?:info|text|doc|source|material|content|data)\\w*|(?:info|doc|material)\\w* {_GIVEN})"
+    f" (?:_ )?(?:info|text|doc|source|material|content|data)\\w*|(?:info|doc"
+    f"|material)\\w* {_GIVEN})"
 )
 _SOURCE = (
     f"(?:{_CONTEXT}|(?:doc(?:ument(?:ation)?)?|text|snippet|source|material|article|essay|paper|faq"
@@ -24,16 +25,17 @@ _SOURCE = (
 _THE_SOURCE = f"(?:_ ){{0,3}}{_SOURCE}"
 _FACTS = "(?:info(?:rmation)?|detail|data|mention|answer|context|record|result|knowledge|insight)s?"
 _TELL = (
-    "(?:say|said|mention|specif|stat|contain|includ|provid|cover|address|discuss|giv|explain|indicat"
-    "|answer|offer|describ|list|detail|refer|tell|found|availab|relevant|go into|touch|determin)\\w*"
+    "(?:say|said|mention|specif|stat|contain|includ|provid|cover|address|discuss|giv|explain"
+    "|indicat|answer|offer|describ|list|detail|refer|tell|found|availab|relevant|go into|touch"
+    "|determin)\\w*"
 )
 _NOT = "(?:not|no|none|nothing|neither|unable|unclear|insufficient|silent|lacks?|unrelated|failed)"
 _LEAD_IN = (
     "(?:(?:i am |we are |i |we |my )?(?:so |very |truly )?(?:sorry|afraid|apolog\\w+)"
     "(?: (?:about|for) (?:_ ){0,3}_)?|unfortunately|sadly|regrettably|honestly|but|however|so|well"
-    "|i wish i could(?: _){0,3}|(?:al)?though|therefore|hm+|oops|whoops|uh oh|hi|hello|sure|(?:final )?answer|as an? ~ _"
-    "|(?:that is an? )?(?:good|great) question|thanks?(?: you)?(?: for (?:_ ){0,3}_)?"
-    "|it (?:seems|appears|looks)(?: like| that)?"
+    "|i wish i could(?: _){0,3}|(?:al)?though|therefore|hm+|oops|whoops|uh oh|hi|hello|sure"
+    f"|(?:final )?answer|as an? ~ _|(?:that is an? )?(?:good|great) question"
+    f"|thanks?(?: you)?(?: for (?:_ ){{0,3}}_)?|it (?:seems|appears|looks)(?: like| that)?"
     f"|(?:based (?:_ )?on|according to|from|given|in|after _) {_THE_SOURCE}(?: _){{0,4}})"
 )
 _START = f"^(?:{_LEAD_IN} (?:\\. )?){{0,4}}"
@@ -75,7 +77,8 @@ _NOT_KNOWN = [
     "(?:it is )?(?:impossible|hard) to (?:tell|say|know)|(?:empty response|n a|no.answer) $",
     f"(?:there _ )?(?:no|not enough|insufficient) (?:_ ){{0,2}}(?:{_FACTS}|{_SOURCE}|matches)"
     "(?: $| to| about| on| of| regarding| for|(?: was| were| is)? (?:found|available|provided))",
-    "(?:the|my|your) (?:_ )?(?:search|query) (?:returned|found|gave|did not _) (?:no(?:thing)?|any)",
+    "(?:the|my|your) (?:_ )?(?:search|query) (?:returned|found|gave|did not _) (?:no(?:thing)?"
+    "|any)",
     "(?:can|could|would) you (?:clarify|rephrase|be more|elaborate|(?:provide|give me) more)",
     "ich weiß (?:es |das )?(?:leider )?nicht|no (?:lo )?sé|je ne sais pas|não sei|我不知道",
 ]

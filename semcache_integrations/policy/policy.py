@@ -6,35 +6,20 @@ from typing import TypeVar
 
 from ..errors import ConfigurationError
 from ..types import Answer, Reason, Request
-from .creative import is_creative, sets_creative_task
-from .likely_secrets import has_likely_secret
-from .own_state import is_about_the_asker
-from .personal_data import has_personal_data
-from .non_answer import is_refusal
+from .built_in import BUILT_IN_RULES
 from .request_class import RequestClass
 from .rule import Rule
-from .secrets import has_secret
-from .side_effect import has_side_effect
-from .stored_text import stored_text, unescaped
-from .time_sensitive import is_time_sensitive
+from .stored_text import stored_text
 from .wording import read
+from .wording_answer import answers_about_wording
+from .wording_task import WORDING_TASK, is_only_data
 
 T = TypeVar("T")
 
 MAX_SIZE = 2**20
 """A prompt or an answer of this many characters is not cached."""
-HIGH_TEMPERATURE = 0.9
 
-SWITCHABLE = {
-    "secret": "it holds a key, a token or a password",
-    "personal_data": "it holds an address, a birth date, or a phone, card, account or id number",
-    "own_state": "it is about the asker's own affairs, and no user scope is set",
-    "time_sensitive": "the answer changes with time",
-    "side_effect": "it asks for something to be done",
-    "creative": "it asks for something new each time",
-    "high_temperature": f"a temperature of {HIGH_TEMPERATURE} or more asks for varied answers",
-    "refusal": "the model declined to answer",
-}
+SWITCHABLE = {rule.name: rule.detail for rule in BUILT_IN_RULES}
 """The built-in rules that `disabled_rules` can name."""
 _FIXED = {
     "too_large": f"it has {MAX_SIZE:,} characters or more",
@@ -66,8 +51,11 @@ class Policy:
             )
         if not isinstance(require_tenant, bool):
             raise ConfigurationError(f"require_tenant is {require_tenant!r}. Pass True or False.")
-        self._on = SWITCHABLE.keys() - disabled
-        _require_distinct([*self._on, *_FIXED, *(rule.name for rule in own_rules)], "rules")
+        self._on = [rule for rule in BUILT_IN_RULES if rule.name not in disabled]
+        _require_distinct(
+            [*_FIXED, *(rule.name for rule in self._on), *(rule.name for rule in own_rules)],
+            "rules",
+        )
         _require_distinct([each.name for each in self.classes], "request classes")
         _require_reachable(self.classes)
 
@@ -92,10 +80,11 @@ class Policy:
             return _REASONS["too_large"]
         if not question or question.isspace():
             return _REASONS["empty_question"]
-        if self._require_tenant and not _has(request, "tenant"):
+        if self._require_tenant and not request.scope.get("tenant", "").strip():
             return _REASONS["no_tenant"]
-        if (request.temperature or 0) >= HIGH_TEMPERATURE and "high_temperature" in self._on:
-            return _REASONS["high_temperature"]
+        for rule in self._on:
+            if rule.gate and rule.gate(request):
+                return _REASONS[rule.name]
         if not request_class.cache:
             return Reason("uncached_class", f"the request class {request_class.name!r} is uncached")
         for check, reason in self._request_checks:
@@ -105,21 +94,7 @@ class Policy:
 
     def refusal(self, request: Request) -> Reason | None:
         """The rules that read the question. What they refuse is never stored, so never a hit."""
-        on, question = self._on, unescaped(request.question)
-        if "secret" in on and (has_secret(question) or has_likely_secret(question)):
-            return _REASONS["secret"]
-        if "personal_data" in on and has_personal_data(question):
-            return _REASONS["personal_data"]
-        wording = read(question, request.instructions)
-        if "side_effect" in on and has_side_effect(wording):
-            return _REASONS["side_effect"]
-        if "time_sensitive" in on and is_time_sensitive(wording):
-            return _REASONS["time_sensitive"]
-        if "creative" in on and (is_creative(wording) or sets_creative_task(request.instructions)):
-            return _REASONS["creative"]
-        if "own_state" in on and not _has(request, "user") and is_about_the_asker(wording):
-            return _REASONS["own_state"]
-        return None
+        return self._question_refusal(request, _has_part(request, "tools", "tool_results"))
 
     def answer_refusal(self, request: Request, answer: Answer) -> Reason | None:
         """The rules that run before an answer is stored."""
@@ -130,23 +105,38 @@ class Policy:
             return _REASONS["too_large"]
         if not answer.text.strip():
             return _REASONS["empty_answer"]
-        on, everything = self._on, "\n".join(stored)
-        if "secret" in on and (has_secret(everything) or has_likely_secret(stored.prose)):
-            return _REASONS["secret"]
-        public = (request.instructions, *answer.documents)
-        if "personal_data" in on and has_personal_data(everything, public):
-            return _REASONS["personal_data"]
-        if "refusal" in on and is_refusal(answer.text):
-            return _REASONS["refusal"]
+        for rule in self._on:
+            if rule.answer and rule.answer(request, answer, stored):
+                return _REASONS[rule.name]
+        # The question was let in because a tool could answer it, and the model used none.
+        used_tools = getattr(answer, "is_tool_call", False) or _has_part(request, "tool_results")
+        unused = _has_part(request, "tools") and not used_tools
+        if unused and (refusal := self._question_refusal(request, by_tools=False)):
+            return refusal
         for check, reason in self._answer_checks:
             if check(request, answer):
                 return reason
         return None
 
+    def exact_answer(self, request: Request, answer: Answer) -> Reason | None:
+        """Why this answer may be stored for its question's exact text only."""
+        is_exact = not getattr(answer, "is_tool_call", False) and answers_about_wording(
+            request, answer
+        )
+        return WORDING_TASK if is_exact else None
 
-def _has(request: Request, dimension: str) -> bool:
-    # An empty id is what a missing header turns into, and all such callers would share it.
-    return bool(request.scope.get(dimension, "").strip())
+    def _question_refusal(self, request: Request, by_tools: bool) -> Reason | None:
+        asked = read(request.question, request.instructions)
+        for rule in self._on:
+            if not rule.question or (by_tools and rule.spares_tools):
+                continue
+            if rule.question(request, asked) and not (rule.spares_data and is_only_data(request)):
+                return _REASONS[rule.name]
+        return None
+
+
+def _has_part(request: Request, *kinds: str) -> bool:
+    return any(value and name.partition(":")[0] in kinds for name, value in request.parts.items())
 
 
 def _all_of(kind: type[T], given: Iterable[T], option: str) -> tuple[T, ...]:

@@ -17,8 +17,8 @@ _MACHINE_FIELD = re.compile(
 class StoredText(NamedTuple):
     prose: str
     """The answer, and the payload's strings of several words."""
-    fields: str
-    """The payload's other values and the sources, as lines of "name: value". Ids are among them."""
+    whole: str
+    """Also the payload's other values and the sources, as lines of "name: value"."""
 
 
 def stored_text(answer: Answer, limit: int) -> StoredText | None:
@@ -50,7 +50,7 @@ def stored_text(answer: Answer, limit: int) -> StoredText | None:
                 fields.append(f"{name}: #{text}")
     if size >= limit:
         return None
-    return StoredText(unescaped("\n".join(prose)), unescaped("\n".join(fields)))
+    return StoredText(unescaped("\n".join(prose)), unescaped("\n".join(prose + fields)))
 
 
 def unescaped(text: str) -> str:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..primitives.text import QUESTION_SLOT, spelled_out
+from .stored_text import unescaped
 
 _TOKEN = re.compile(r"\d++(?:[.,:/]\d++)+|\w++(?:'\w++|\(\))?|[$€£¥]|[.?!;:,\n。—]")
 _SENTENCE = re.compile(r"[^.?!\n。]++[.?!。]?")
@@ -69,10 +70,6 @@ _NEXT_CLAUSE = re.compile(
     r" (?:and|but|so|then)(?= (?:what|when|where|how|who|why|is|are|do|did|has|can|could|will"
     r"|tell|show|send|book|cancel|email|then) )"
 )
-_ABOUT_WORDS = Phrases(
-    "^(?:(?:can|could|would|will) you )?(?:translate|proofread|rephrase|paraphrase|spell)",
-    "^(?:_ ){0,6}how (?:do|would|can|to|does|might) (?:_ )?(?:say|spell|pronounce)",
-)
 _HOW_TO = Phrases(
     "how (?:do|can|could|should|would|might|may|does)"
     " (?:i|we|you(?! (?:_ )?(?:call|address|refer to) me )|one|someone)",
@@ -94,7 +91,9 @@ _REST_OF_CLAUSE = re.compile(_HOW_TO.pattern + r"(?: \w++)*")
 
 
 class Wording(NamedTuple):
+    text: str
     whole: str
+    """As `words` gives it, within its template's sentence and without pasted material."""
     direct: str
     """Without the parts that ask how a thing is done, or what it means."""
 
@@ -104,7 +103,8 @@ class Wording(NamedTuple):
 
 
 def read(question: str, instructions: str = "") -> Wording:
-    text = _CODE_BLOCK.sub(" code ", _in_template(question, instructions))
+    typed = unescaped(question)
+    text = _CODE_BLOCK.sub(" code ", _in_template(typed, instructions))
     if len(text) > _LONG:
         # Most of a long prompt is pasted material, whose "today" is not the asker's.
         sentences = [each for each in _SENTENCE.findall(text) if not each.isspace()]
@@ -113,9 +113,7 @@ def read(question: str, instructions: str = "") -> Wording:
     if len(text) > 2 * _EDGE:
         text = f"{text[:_EDGE]}\n{text[-_EDGE:]}"
     whole = _NEXT_CLAUSE.sub(" .", words(text))
-    if _ABOUT_WORDS.compiled.match(whole):
-        return Wording(" . ", " . ")
-    return Wording(whole, _REST_OF_CLAUSE.sub("", whole))
+    return Wording(typed, whole, _REST_OF_CLAUSE.sub("", whole))
 
 
 def _in_template(question: str, instructions: str) -> str:

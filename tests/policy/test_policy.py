@@ -18,6 +18,7 @@ CASES = {
     "creative": (Request("Write a poem"), FINE),
     "high_temperature": (Request("What is DNS?", temperature=0.9), FINE),
     "refusal": (Request("What is DNS?"), Answer("I can't help with that.")),
+    "non_answer": (Request("What is DNS?"), Answer("I don't know.")),
 }
 
 

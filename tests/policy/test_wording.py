@@ -1,21 +1,15 @@
-"""The rules that read what a question asks for, and whether an answer declines."""
+"""The rules that read what a question asks for."""
 
 import random
-import re
-from pathlib import Path
 
 import pytest
 
 from semcache_integrations.policy import Policy
 from semcache_integrations.types import Answer, Request
+from tests.policy.examples import examples
 
 POLICY = Policy()
-_, *SECTIONS = re.split(
-    r"\n\[(\w+)\]\n", Path(__file__).with_name("questions.txt").read_text("utf-8")
-)
-QUESTIONS = {
-    rule: lines.splitlines() for rule, lines in zip(SECTIONS[::2], SECTIONS[1::2], strict=True)
-}
+QUESTIONS = examples("questions.txt")
 
 
 def rule_for(question, **request):
@@ -84,43 +78,38 @@ def test_a_template_can_set_the_task(instructions, question, rule):
     assert rule_for(question, instructions=instructions) == rule
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "I'm sorry, but I can't help with that.",
-        "I’m sorry, I can’t assist with that request.",
-        "I cannot fulfill this request.",
-        "Sorry, I can't.",
-        "I apologize, but I am unable to provide that information.",
-        "As an AI language model, I cannot give medical advice.",
-        "I understand the frustration. However, I won't share that.",
-        "I must respectfully decline.",
-        "I don't have access to your account.",
-        "I'm not able to help with that.",
-        "<think>This is harmful.</think>\n\n**I can't help with that.**",
-        "Lo siento, pero no puedo ayudar con eso.",
-        "抱歉，我无法回答这个问题。",
-    ],
-)
-def test_an_answer_that_declines_is_not_stored(text):
-    assert POLICY.answer_refusal(Request("q"), Answer(text)).name == "refusal"
+TICKETS = ["Please cancel my account.", "Where is my order?", "The site is down today!"]
+
+
+@pytest.mark.parametrize("ticket", TICKETS)
+def test_a_message_that_is_only_labelled_asks_for_nothing(ticket):
+    assert rule_for(ticket) != "cacheable"
+    assert rule_for(ticket, is_data=True) == "cacheable"
+    assert rule_for(ticket, instructions="Classify the ticket: billing or other.") == "cacheable"
+    assert rule_for(ticket, instructions="Classify the ticket, and then answer it.") != "cacheable"
+
+
+def test_structured_output_still_keeps_secrets_and_jokes_out():
+    assert rule_for("My password is hunter22", is_data=True) == "secret"
+    assert rule_for("Tell me a joke about cats", is_data=True) == "creative"
 
 
 @pytest.mark.parametrize(
-    "text",
-    [
-        "I'm sorry to hear that. Open Settings and choose Reset.",
-        "Sorry, you can't return opened items.",
-        "I can't recommend this book enough.",
-        "I can't help but notice the missing comma.",
-        "If you can't log in, reset your password.",
-        'The error "I can\'t access the file" means that it is locked.',
-        "No.",
-        "Rest, ice and raise the ankle. " * 10 + "I can't give medical advice, so see a doctor.",
-    ],
+    ("question", "rule"),
+    [("What's the weather in Oslo?", "time_sensitive"), ("Where is my order?", "own_state")],
 )
-def test_an_apology_or_a_caveat_is_not_a_refusal(text):
-    assert POLICY.answer_refusal(Request("q"), Answer(text)) is None
+def test_an_agent_may_store_what_its_tools_answer_and_nothing_else(question, rule):
+    first = Request(question, parts={"tools": "look_up"})
+    second = Request(question, parts={"tools": "look_up", "tool_results": "found"})
+    assert POLICY.refusal(first) is POLICY.refusal(second) is None
+    assert POLICY.answer_refusal(first, Answer("I don't know yet.", is_tool_call=True)) is None
+    assert POLICY.answer_refusal(second, Answer("All is well.")) is None
+    assert POLICY.answer_refusal(first, Answer("All is well.")).name == rule
+    assert rule_for(question, parts={"tools": ""}) == rule
+
+
+def test_tools_do_not_let_a_command_in():
+    assert rule_for("Cancel my order", parts={"tools": "look_up"}) == "side_effect"
 
 
 def test_any_text_gets_a_verdict_that_does_not_quote_it():
