@@ -1,4 +1,4 @@
-"""A real Redis or Valkey server of our own, on a free loopback port."""
+"""Real Redis or Valkey servers of our own, on free loopback ports."""
 
 import os
 import shutil
@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import time
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import redis
@@ -32,8 +33,17 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "The servers did not settle."
+        time.sleep(0.02)
+
+
 class RedisServer:
     """Runs inside a `with` block. It saves a snapshot to `folder` only when told to."""
+
+    READY = "ready to accept connections"
 
     def __init__(self, folder, *options, password=None):
         self.folder = Path(folder)
@@ -43,7 +53,16 @@ class RedisServer:
         self.admin = redis.Redis(
             HOST, self.port, password=password, socket_timeout=10, retry=Retry(NoBackoff(), 0)
         )
-        self._options = [*map(str, options), *(["--requirepass", password] if password else [])]
+        login = ["--requirepass", password] if password else []
+        self._options = [
+            "--save",
+            "",
+            "--repl-diskless-sync-delay",
+            "0",
+            *map(str, options),
+            *login,
+        ]
+        self._program = [PROGRAM]
 
     def __enter__(self):
         self.start()
@@ -58,11 +77,11 @@ class RedisServer:
         place = ["--bind", HOST, "--port", str(self.port), "--dir", str(self.folder)]
         with log.open("w") as output:
             self._process = subprocess.Popen(
-                [PROGRAM, *place, "--save", "", *self._options], stdout=output, stderr=output
+                [*self._program, *place, *self._options], stdout=output, stderr=output
             )
         deadline = time.monotonic() + 20
         # The log, not a PING, so that nothing is sent to another program that took the port.
-        while "ready to accept connections" not in log.read_text().lower():
+        while self.READY not in log.read_text().lower():
             if self._process.poll() is not None or time.monotonic() > deadline:
                 self.kill()
                 raise RuntimeError(f"The server did not start:\n{log.read_text()}")
@@ -77,8 +96,80 @@ class RedisServer:
         self.kill()
         self.start()
 
+    def shut_down(self):
+        self._process.terminate()
+        self._process.wait()
+
+    def follow(self, primary):
+        self.admin.replicaof(HOST, primary.port)
+        wait_until(self.is_following)
+
+    def is_following(self):
+        return self.admin.info("replication").get("master_link_status") == "up"
+
+    def is_primary(self):
+        return self.admin.info("replication")["role"] == "master"
+
+    def cluster(self, *arguments):
+        return self.admin.execute_command("CLUSTER", *arguments)
+
     def hang(self):
         self._process.send_signal(signal.SIGSTOP)
 
     def wake(self):
         self._process.send_signal(signal.SIGCONT)
+
+
+class SentinelServer(RedisServer):
+    READY = "+monitor"
+
+    def __init__(self, folder, primary, password=None):
+        super().__init__(folder, password=password)
+        settings = self.folder / "sentinel.conf"
+        settings.write_text(
+            f"sentinel monitor main {HOST} {primary.port} 1\n"
+            "sentinel down-after-milliseconds main 1000\n"
+            "sentinel failover-timeout main 5000\n"
+        )
+        self._program = [PROGRAM, settings, "--sentinel"]
+
+    def is_ready_for_failover(self):
+        return any(
+            replica["flags"] == "slave" and replica.get("master-link-status") == "ok"
+            for replica in self.admin.sentinel_slaves("main")
+        )
+
+
+@contextmanager
+def sentinel_group(folder, password=None):
+    """Give a URL, then a sentinel, its primary and a replica."""
+    with RedisServer(folder / "one") as primary, RedisServer(folder / "two") as replica:
+        replica.follow(primary)
+        with SentinelServer(folder / "sentinel", primary, password) as sentinel:
+            wait_until(sentinel.is_ready_for_failover)
+            yield f"{sentinel.url}?sentinel=main", sentinel, primary, replica
+
+
+@contextmanager
+def cluster(folder):
+    """Give the primary that has the default prefix's slot, its replica, and two more primaries."""
+    with ExitStack() as stack:
+        nodes, bus_ports = [], [free_port() for _ in range(4)]
+        for port in bus_ports:
+            options = ("--cluster-enabled", "yes", "--cluster-node-timeout", 1000)
+            server = RedisServer(folder / str(port), *options, "--cluster-port", port)
+            nodes.append(stack.enter_context(server))
+        owner, replica, *others = nodes
+        for number, (node, slots) in enumerate(
+            zip((owner, *others), ((2, 16383), (0, 0), (1, 1)), strict=True)
+        ):
+            node.cluster("SET-CONFIG-EPOCH", number + 1)
+            node.cluster("ADDSLOTSRANGE", *slots)
+        for node in nodes:
+            for other, port in zip(nodes, bus_ports, strict=True):
+                node.cluster("MEET", HOST, other.port, port)
+        wait_until(lambda: all(b"state:ok" in node.cluster("INFO") for node in nodes))
+        replica.cluster("REPLICATE", owner.cluster("MYID"))
+        wait_until(replica.is_following)
+        wait_until(lambda: all(b"slave" in node.cluster("NODES") for node in nodes))
+        yield nodes

@@ -1,6 +1,5 @@
 """RedisStore on a server that loses data, fails over, fills up or stops."""
 
-import time
 from contextlib import suppress
 
 import pytest
@@ -14,13 +13,11 @@ from tests.core.asking import eventually
 from tests.redis_server import HOST, RedisServer, require_server
 from tests.stores.contract import NOW, draft, find, hashed, present, put, ticket
 
-QUICK_SYNC = ("--repl-diskless-sync-delay", 0)
-
 
 @pytest.fixture
 def server(tmp_path):
     require_server()
-    with RedisServer(tmp_path, *QUICK_SYNC) as server:
+    with RedisServer(tmp_path) as server:
         yield server
 
 
@@ -31,14 +28,6 @@ def store(server):
 
 def paused(store):
     return store.read(digest(""), NOW).paused
-
-
-def follow(replica, primary):
-    replica.admin.replicaof(HOST, primary.port)
-    deadline = time.monotonic() + 20
-    while replica.admin.info("replication")["master_link_status"] != "up":
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_a_flush_refuses_earlier_writes_and_ids_keep_growing(server, store):
@@ -128,8 +117,8 @@ def test_keys_restored_by_hand_are_noticed_by_a_running_process(server, store):
 
 
 def test_failover_to_a_lagging_replica_brings_no_answer_back(server, store, tmp_path):
-    with RedisServer(tmp_path / "replica", *QUICK_SYNC) as replica:
-        follow(replica, server)
+    with RedisServer(tmp_path / "replica") as replica:
+        replica.follow(server)
         put(store, "a", "x")
         eventually(lambda: replica.admin.exists("semcache:{semcache}:records"))
         with pytest.raises(StoreError, match="primary"):
@@ -139,7 +128,7 @@ def test_failover_to_a_lagging_replica_brings_no_answer_back(server, store, tmp_
         replica.admin.replicaof("NO", "ONE")
         store.invalidate(hashed("x"))
         # The old primary takes the lagging data and is promoted again, under an open connection.
-        follow(server, replica)
+        server.follow(replica)
         server.admin.replicaof("NO", "ONE")
         for promoted in (server, replica):
             assert promoted.admin.exists("semcache:{semcache}:records")

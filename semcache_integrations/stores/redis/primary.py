@@ -8,6 +8,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.cluster import ClusterNode
 from redis.retry import Retry
+from redis.sentinel import MasterNotFoundError
 
 from ...primitives.forks import after_fork
 from .address import Address
@@ -17,7 +18,19 @@ SENTINEL_LEASE = 0.5
 
 
 class SettledSentinel(redis.Sentinel):
+    _knows_service = False
+
+    def discover_master(self, service_name: str) -> Any:
+        try:
+            return super().discover_master(service_name)
+        except MasterNotFoundError as error:
+            # Its message lists the sentinels that gave no answer, and is the same for a typo.
+            if self._knows_service or not str(error).endswith(repr(service_name)):
+                raise
+        raise redis.ResponseError(f"Sentinel knows no primary named {service_name!r}")
+
     def check_master_state(self, state: dict[str, Any], service_name: str) -> bool:
+        self._knows_service = True
         # The sentinel that leads a failover names the former primary until it is over.
         is_settled = "failover_in_progress" not in state["flags"]
         return is_settled and super().check_master_state(state, service_name)

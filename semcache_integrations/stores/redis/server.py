@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import ssl
 import time
 from contextlib import suppress
@@ -162,7 +163,8 @@ class Server:
         return status, result
 
     def _explain(self, error: Exception) -> StoreError:
-        cause = self._address.redact(str(error)).partition(" script: ")[0].rstrip(".")
+        cause = self._address.redact(str(error))
+        cause = re.split(" script: |, with args", cause)[0].rstrip(".")
         return StoreError(f"Redis at {self._address.label}: {cause}. {_advice(error)}".rstrip())
 
 
@@ -182,6 +184,8 @@ def _advice(error: Exception) -> str:
         return "Check the URL's ssl_ options and their files."
     if isinstance(error, redis.exceptions.MovedError):
         return "This is a cluster. Allow the user +cluster|slots and +command."
+    if "unknown command" in str(error) and "eval" in str(error).lower():
+        return "The cache needs Lua scripts. If this is a sentinel, add ?sentinel=NAME."
     if "'maxmemory'" in str(error):
         return "Lower max_entries, or raise the server's maxmemory."
     return ""
