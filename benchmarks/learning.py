@@ -109,7 +109,7 @@ def learning(stream: Sequence[Question], variant: Variant, seed: int) -> Run:
         return chance.choice(WORDINGS).format(topic.lower().rstrip("?"))
 
     cache = SemanticCache(max_error=MAX_ERROR, judge=None if variant.worded else judge)
-    cache._parts.learner.draw = random.Random(seed).random
+    cache._pipeline.learner.draw = random.Random(seed).random
     return replay(cache, stream, word if variant.worded else str, variant.drain)
 
 

@@ -41,7 +41,8 @@ def request(question, namespace=0):
 
 
 def space_of(cache, namespace=0):
-    return cache._parts.terms["default"].space(keys.address(request("", namespace), "").namespace)
+    asked = request("", namespace)
+    return cache._pipeline.classes["default"].space(keys.address(asked, asked.scope, "").namespace)
 
 
 def blends(real, count):
@@ -57,7 +58,7 @@ def blends(real, count):
 def write(path, questions, real, count, namespaces=1):
     """Straight into the store, so that an entry's id is its row number plus one."""
     with SemanticCache(path) as cache:
-        store, ticket = cache._parts.store, cache.ticket()
+        store, ticket = cache._pipeline.store, cache.ticket()
         vectors = (vector for block in blends(real, count) for vector in block)
         for n, vector in enumerate(vectors):
             entry = Entry(digest(str(n)), questions[n % BASE], ANSWER, None, (), time.time(), None)
@@ -88,7 +89,7 @@ class Worker:
         return f"first lookup {first:.2f} s; index loaded in {time.perf_counter() - started:.1f} s"
 
     def nominate(self, probes):
-        search, at = self.cache._parts.indexes.search, self.cache.ticket()
+        search, at = self.cache._pipeline.indexes.search, self.cache.ticket()
         return [search(space_of(self.cache), probe, 5, FLOOR - 0.1, at) for probe in probes]
 
     def miss(self, question):
@@ -100,7 +101,7 @@ class Worker:
         return lookup, lookup + timed(self.cache.admit, decision, Answer(ANSWER))[0]
 
     def footprint(self):
-        resident = len(self.cache._parts.indexes._spaces)
+        resident = len(self.cache._pipeline.indexes._spaces)
         return (
             f"{resident} indexes; peak {megabytes('VmHWM') - self.models:.0f} MB above the models"
         )

@@ -1,4 +1,4 @@
-"""`SemanticCache`: what apps and adapters call. The pipeline itself is in `lookup`."""
+"""`SemanticCache`: what apps and adapters call. The pipeline itself is in `core.pipeline`."""
 
 import asyncio
 import inspect
@@ -9,22 +9,24 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from typing import Any, Self, TypeVar, cast
 
-from .core import admission, keys
 from .core import functions as values
-from .core.lookup import Lookup
-from .core.parts import Asker, assemble
+from .core import keys
+from .core.pending import PendingMiss
+from .core.pipeline import Pipeline
+from .core.removals import Removals
 from .core.singleflight import Caller
+from .core.tenancy import HAS_TENANTS
 from .errors import ConfigurationError, StoreError
 from .matching import Matcher
 from .options import Options, as_names, chosen_strictness
 from .policy import Policy, RequestClass, Rule
 from .primitives import steps
 from .primitives.workers import Lane, Workers
-from .scope import Mode, as_scope, folded, in_mode, scoped, seeded
-from .stores import Location, Store
+from .scope import Mode, Scope, as_ids, folded, in_mode, scoped, seeded
+from .stores import Location, Store, open_store
 from .telemetry.events import Event, Hook
 from .telemetry.recorder import Prices
-from .telemetry.samples import KINDS, Sample
+from .telemetry.samples import Sample
 from .telemetry.stats import Stats, summarise
 from .types import (
     Answer,
@@ -33,21 +35,24 @@ from .types import (
     Decision,
     Entry,
     Hit,
-    Miss,
+    HitId,
     Reason,
     Request,
     Strictness,
     Ticket,
 )
 
+Confirmation = Confirmed | Reason | Request | bool
 T = TypeVar("T")
+_Named = str | os.PathLike | None
 
 
 class SemanticCache:
     """A cache of answers, in memory, in a SQLite file or on Redis. Times are in seconds.
 
     A fault of the store or a model never fails a request. The calls that change or inspect the
-    store, such as `invalidate` and `stats`, raise `StoreError` when they cannot.
+    store, such as `invalidate` and `stats`, raise `StoreError` when they cannot. A pause or a
+    removal then holds in this process, until it can be written.
     """
 
     def __init__(
@@ -62,7 +67,7 @@ class SemanticCache:
         strictness: Strictness | str | os.PathLike[str] | None = None,
         embedder: Any = None,
         verifier: Any = None,
-        require_tenant: bool = False,
+        require_tenant: bool | None = None,
         ignore: Iterable[str] = (),
         read_only_tools: Iterable[str] = (),
         rules: Iterable[Rule] = (),
@@ -76,7 +81,7 @@ class SemanticCache:
         judge: Any = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self.options = settings = Options(
+        self.options = Options(
             ttl=ttl,
             ttl_jitter=ttl_jitter,
             stale_while_revalidate=stale_while_revalidate,
@@ -88,16 +93,22 @@ class SemanticCache:
             hooks=tuple(on_event if isinstance(on_event, Iterable) else filter(None, [on_event])),
             max_error=max_error,
             judge=judge,
+            require_tenant=require_tenant,
             ignore=frozenset(map(folded, as_names(ignore, "ignore"))),
             read_only_tools=as_names(read_only_tools, "read_only_tools"),
         )
         if not callable(clock):
             raise ConfigurationError("clock is wrong. Pass a function, such as time.time.")
-        policy = Policy(rules, disabled_rules, classes, require_tenant)
-        self._parts = parts = assemble(store, settings, policy, Matcher(embedder, verifier), clock)
-        self._lookup = Lookup(parts)
-        self._workers = Workers(False)
-        weakref.finalize(self, parts.housekeeper.stop_soon)
+        self._workers = Workers(all(isinstance(each, _Named) for each in (embedder, verifier)))
+        self._pipeline = Pipeline(
+            lambda: open_store(store) if isinstance(store, _Named) else store,
+            self.options,
+            Policy(rules, disabled_rules, classes),
+            Matcher(embedder, verifier),
+            self._workers,
+            clock,
+        )
+        weakref.finalize(self, self._pipeline.housekeeper.stop_soon)
 
     # For apps
 
@@ -123,7 +134,7 @@ class SemanticCache:
             raise TypeError("compute must be a plain function. Or use aget_or_compute.")
         tags = values.as_sources(sources)
         request = values.as_request(
-            question, model, instructions, temperature, context, tags, ticket
+            question, model, instructions, temperature, context, tags, ticket, self.options
         )
         decision = self.lookup(request)
         if isinstance(decision, Hit):
@@ -152,7 +163,7 @@ class SemanticCache:
             raise TypeError("compute must be a function, such as lambda: call_model(question).")
         tags = values.as_sources(sources)
         request = values.as_request(
-            question, model, instructions, temperature, context, tags, ticket
+            question, model, instructions, temperature, context, tags, ticket, self.options
         )
         decision = await self.alookup(request)
         if isinstance(decision, Hit):
@@ -167,6 +178,8 @@ class SemanticCache:
 
     def scope(self, **dimensions: object) -> AbstractContextManager[None]:
         """Keep the calls inside apart from those with another tenant, user or any other value."""
+        if self._pipeline.tenancy.note(as_ids(dimensions)):
+            self._pipeline.housekeeper.start()
         return scoped(**dimensions)
 
     def skip(self) -> AbstractContextManager[None]:
@@ -174,7 +187,7 @@ class SemanticCache:
         return in_mode(Mode.SKIP)
 
     def refresh(self) -> AbstractContextManager[None]:
-        """The calls inside go to the model, and their answers replace the stored ones."""
+        """The calls inside go to the model, and their answers replace those they would get."""
         return in_mode(Mode.REFRESH)
 
     def seed(self, answer: str) -> AbstractContextManager[None]:
@@ -195,81 +208,74 @@ class SemanticCache:
         Return how many went. Answers that are being made for those sources or that scope are not
         stored.
         """
-        store = self._parts.store
         if sum(each is not None for each in (sources, scope, entry)) != 1:
             raise ConfigurationError("Pass one of sources, scope and entry, or call clear().")
         if sources is not None:
-            tags = keys.source_tags(values.as_sources(sources))
-            return self._went("source", store.invalidate(tags))
+            return self._removals().by_sources(values.as_sources(sources))
         if scope is None:
-            return self._went("entry", store.remove(keys.HitId.parse(entry).entry_id))
+            return self._removals().by_entry(HitId.parse(entry).entry_id)
         # A None would drop out, and widen the scope to other people's entries.
         if not isinstance(scope, Mapping) or not scope or None in scope.values():
             raise ConfigurationError('Pass the scope as in scope={"tenant": "acme"}, with no None.')
-        tags = keys.scope_tags(as_scope(scope))
-        return self._went("scope", store.invalidate(tags, together=True))
+        return self._removals().by_scope(as_ids(scope))
 
     def clear(self) -> int:
         """Remove every entry, whatever the current scope. Return how many went."""
-        return self._went("clear", self._parts.store.clear())
+        return self._removals().clear()
 
     def pause(self, tenant: object = None, request_class: str | None = None) -> None:
         """Make every process bypass the cache: for one tenant, one request class, or all."""
+        classes = self._pipeline.classes
         # A cache with no classes may be an operator's handle on another process's store.
-        if self._parts.policy.classes and request_class not in (None, *self._parts.terms):
-            known = ", ".join(self._parts.terms)
+        if self._pipeline.policy.classes and request_class not in (None, *classes):
+            known = ", ".join(classes)
             raise ConfigurationError(f"There is no request class {request_class!r}, only {known}.")
-        self._parts.store.set_paused(keys.pause_target(tenant, request_class), True)
+        self._removals().pause(keys.pause_target(tenant, request_class))
 
     def resume(self, tenant: object = None, request_class: str | None = None) -> None:
         """Undo the `pause` that had the same arguments."""
-        self._parts.store.set_paused(keys.pause_target(tenant, request_class), False)
+        self._removals().resume(keys.pause_target(tenant, request_class))
 
     def report_wrong(self, hit_id: str) -> None:
         """Never match that hit's two questions again. If they were the same, remove the entry."""
-        parts, (entry_id, key, pair) = self._parts, keys.HitId.parse(hit_id)
-        if parts.store.reject(pair, key, entry_id) if pair else self.invalidate(entry=entry_id):
-            parts.recorder.emit(Event("reported_wrong", "semantic" if pair else "exact"))
-            if parts.chooser and pair:
-                parts.chooser.reported_wrong(hit_id)
+        pipeline, hit = self._pipeline, HitId.parse(hit_id)
+        if self._removals().reject(hit) if hit.pair else self.invalidate(entry=hit.entry_id):
+            pipeline.recorder.emit(Event("reported_wrong", "semantic" if hit.pair else "exact"))
+            if pipeline.chooser and hit.pair:
+                pipeline.chooser.reported_wrong(hit_id)
 
     def stats(self) -> Stats:
         from .learning import measured_error
 
-        parts, now = self._parts, self._parts.clock()
-        entries, counts = parts.housekeeper.counts()
-        paused = parts.store.read("", now).paused
-        return summarise(counts, entries, paused, measured_error(parts.store, now))
+        store, now = self._pipeline.store, self._pipeline.clock()
+        entries, counts = self._pipeline.housekeeper.counts()
+        paused = store.read("", now).paused - {HAS_TENANTS}
+        return summarise(counts, entries, paused, measured_error(store, now))
 
     def samples(self) -> list[Sample]:
         """Return the recent semantic hits, withheld hits and near misses, oldest first."""
-        parts, now = self._parts, self._parts.clock()
-        parts.housekeeper.flush()
-        notes = [note for kind in KINDS for note in parts.store.notes(kind, now)]
-        ids = list({note.entry_id or 0 for note in notes})
-        live = {entry.id for entry, _ in parts.store.entries(ids, now)}
-        found = [Sample(**note.body) for note in notes if note.entry_id in live]
-        return sorted(found, key=lambda sample: sample.at)
+        self._pipeline.housekeeper.flush()
+        return self._pipeline.reviewer.samples()
 
     def warm_up(self) -> None:
-        """Load the models now, not in the first request. Raises `ModelError` if they won't."""
-        self._parts.matcher.warm_up()
-        self._parts.indexes.warm_up()
+        """Load the models now, however long it takes. Raises `ModelError` if they won't."""
+        self._pipeline.matcher.warm_up()
+        self._pipeline.indexes.warm_up()
 
     def drain(self) -> None:
         """Wait for the background work so far: the judge, the counters and the sample."""
-        if self._parts.learner:
-            self._parts.learner.drain()
-        self._parts.housekeeper.flush()
+        if self._pipeline.learner:
+            self._pipeline.learner.drain()
+        self._pipeline.housekeeper.flush()
 
     def close(self) -> None:
         """Write the counters and let go of the store. Later requests go to the model."""
-        parts = self._parts
-        if parts.learner:
-            parts.learner.close()
-        parts.housekeeper.close()
-        parts.indexes.drop()
-        parts.store.close()
+        pipeline = self._pipeline
+        if pipeline.learner:
+            pipeline.learner.close()
+        pipeline.housekeeper.close()
+        pipeline.indexes.drop()
+        pipeline.store.close()
         self._workers.close()
 
     def __enter__(self) -> Self:
@@ -283,7 +289,7 @@ class SemanticCache:
     def ticket(self) -> Ticket | None:
         """Take one before retrieval, and put it in the request. None if the store is out."""
         with suppress(StoreError):
-            return self._parts.store.read("", 0.0).ticket
+            return self._pipeline.store.read("", 0.0).ticket
         return None
 
     def lookup(
@@ -291,64 +297,72 @@ class SemanticCache:
         request: Request,
         *,
         wait: bool = True,
-        confirm: Callable[[Entry], Confirmed | bool] | None = None,
+        confirm: Callable[[Entry], Confirmation] | None = None,
     ) -> Decision:
         """Decide. Follow a miss with `admit` or `abandon`, since others may be waiting on it.
 
         With `wait=False` the caller neither waits for others nor keeps them waiting. `confirm` may
-        turn down an entry that would be served, or name its sources anew.
+        turn down an entry that would be served, name its sources anew, or give, once, another
+        request to look up instead.
         """
-        asker = Asker(Caller.this_thread() if wait else None, confirm)
-        return steps.run(self._lookup.steps(request, asker))
-
-    def peek(self, request: Request) -> Entry | None:
-        """The entry that answers this very wording, by its key or an alias, or else None.
-
-        It uses no model, counts nothing and never raises.
-        """
-        parts = self._parts
-        with suppress(StoreError):
-            key = keys.address(request, parts.policy.fingerprint).key
-            return parts.store.read(key, parts.clock()).entry
-        return None
-
-    def bypass(self, reason: Reason) -> Bypass:
-        """Count a model call that went around the cache. Never blocks."""
-        return cast(Bypass, self.lookup(Request("", uncacheable=reason)))
+        caller = Caller.this_thread() if wait else None
+        return steps.run(self._pipeline.lookup(request, caller, confirm))
 
     def admit(self, decision: Decision, answer: Answer) -> int | None:
         """Store the answer to a miss, unless a rule forbids it. Return the entry's id, or None."""
-        return (
-            admission.admit(self._parts, decision, answer) if isinstance(decision, Miss) else None
-        )
+        return self._pipeline.admit(decision, answer) if isinstance(decision, PendingMiss) else None
 
     def abandon(self, decision: Decision) -> None:
         """Free those who wait for this answer. Never blocks, and is harmless beside `admit`."""
-        if isinstance(decision, Miss):
-            decision.claim.land()
+        if isinstance(decision, PendingMiss):
+            decision.abandon()
+
+    def bypass(self, reason: Reason) -> Bypass:
+        """Count a model call that went around the cache. Never blocks."""
+        self.lookup(Request("", uncacheable=reason, seed=None))
+        return Bypass(reason)
+
+    def discard(self, entry_ids: Iterable[int]) -> None:
+        """Stop serving these entries at once, and remove them in the background. Never blocks."""
+        self._removals().discard(entry_ids)
+
+    def stored_wording(self, question: str, answer: str, scope: Scope) -> str | None:
+        """If `question` was served `answer` as a rewording, the question that it was stored for.
+
+        It uses no model, counts nothing, and gives None if the store is out.
+        """
+        pipeline = self._pipeline
+        keyed = pipeline.tenancy.resolve(Request(question, scope=scope)).keyed
+        with suppress(StoreError):
+            found = pipeline.store.read(keys.turn_key(keyed, question, answer), pipeline.clock())
+            return found.entry.question if found.entry else None
+        return None
 
     async def aticket(self) -> Ticket | None:
-        return await self.offload(self.ticket)
+        return await asyncio.wrap_future(self._workers.submit(Lane.READ, self.ticket))
 
     async def alookup(
         self,
         request: Request,
         *,
         wait: bool = True,
-        confirm: Callable[[Entry], Awaitable[Confirmed | bool] | Confirmed | bool] | None = None,
+        confirm: Callable[[Entry], Awaitable[Confirmation] | Confirmation] | None = None,
     ) -> Decision:
-        asker = Asker(Caller.this_task() if wait else None, confirm)
-        return await steps.arun(self._lookup.steps(request, asker), self._workers, self.abandon)
+        lookup = self._pipeline.lookup(request, Caller.this_task() if wait else None, confirm)
+        return await steps.arun(lookup, self._workers, self.abandon)
 
     async def aadmit(self, decision: Decision, answer: Answer) -> int | None:
+        if not isinstance(decision, PendingMiss):
+            return None
         # The answer is paid for, so it is stored even if the caller is cancelled now.
-        admitting = self._workers.submit(Lane.OTHER, self.admit, decision, answer)
+        admitting = self._workers.submit(Lane.WRITE, self.admit, decision, answer)
         return await asyncio.shield(asyncio.wrap_future(admitting))
 
     async def offload(self, function: Callable[..., T], *args: Any) -> T:
-        """Run blocking work on the cache's bounded executor."""
+        """Run blocking work on threads of the cache's that no lookup needs."""
         return await asyncio.wrap_future(self._workers.submit(Lane.OTHER, function, *args))
 
-    def _went(self, reason: str, count: int) -> int:
-        self._parts.recorder.emit(Event("invalidated", reason, count=count))
-        return count
+    def _removals(self) -> Removals:
+        # What can't be written now is left to the housekeeper.
+        self._pipeline.housekeeper.start()
+        return self._pipeline.removals

@@ -1,8 +1,7 @@
-"""Checks the cache's options, and works out what they mean for each request class."""
+"""The cache's options, checked."""
 
 import math
 import os
-import random
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from inspect import iscoroutinefunction
@@ -10,16 +9,10 @@ from numbers import Integral, Real
 from typing import Any
 
 from .errors import ConfigurationError
-from .matching import Matcher
-from .policy import RequestClass
-from .primitives.digest import digest
 from .scope import folded
 from .telemetry.events import Hook
 from .telemetry.recorder import Prices
-from .types import Entry, Strictness
-
-# The app may have seeded the shared generator, and a fork would copy one of our own.
-_random = random.SystemRandom()
+from .types import Strictness
 
 
 @dataclass(frozen=True)
@@ -35,6 +28,7 @@ class Options:
     hooks: tuple[Hook, ...]
     max_error: float | None
     judge: Any
+    require_tenant: bool | None
     ignore: frozenset[str]
     """Folded. Ask `ignores`."""
     read_only_tools: frozenset[str]
@@ -56,6 +50,10 @@ class Options:
             _require("max_error", self.max_error, "a share of hits, such as 0.03", most=1)
         if not isinstance(self.shadow, bool):
             raise ConfigurationError(f"shadow is {self.shadow!r}. Pass True or False.")
+        if not isinstance(self.require_tenant, bool | None):
+            raise ConfigurationError(
+                f"require_tenant is {self.require_tenant!r}. Pass True, False or None."
+            )
         if not all(callable(hook) and not iscoroutinefunction(hook) for hook in self.hooks):
             raise ConfigurationError("on_event is wrong. Pass a plain function, or a list of them.")
         advice = '{"model": (input, output)}, with the prices of a million tokens'
@@ -93,47 +91,6 @@ def chosen_strictness(
     if strictness and strictness.similarity is not None:
         raise ConfigurationError("threshold and strictness both set the similarity. Pass one.")
     return replace(strictness or Strictness(), similarity=threshold)
-
-
-class Terms:
-    """The settings as they hold for one request class."""
-
-    def __init__(self, settings: Options, request_class: RequestClass, matcher: Matcher) -> None:
-        self.name = request_class.name
-        self.exact_only = request_class.exact_only
-        self.ttl = request_class.ttl_or(settings.ttl)
-        self._settings = settings
-        chosen = _overlaid(settings.strictness, request_class.strictness)
-        self.is_chosen = chosen is not None
-        self.strictness = matcher.resolve(chosen)
-        self.proof = digest(self.name, repr(self.strictness))
-        self._embedder = matcher.embedder_id
-
-    def space(self, namespace: str) -> str:
-        """Classes keep apart, or a lax one would serve what a strict one stored."""
-        return digest(namespace, self.name, self._embedder)
-
-    def lifetime(self, now: float) -> tuple[float | None, float | None]:
-        """Return when an answer made now expires, and when the store may forget it."""
-        if self.ttl is None or self.ttl == math.inf:
-            return None, None
-        expires_at = now + self.ttl * (1 - self._settings.ttl_jitter * _random.random())
-        return expires_at, min(expires_at + self._settings.stale_while_revalidate, 1e15)
-
-    def is_fresh(self, entry: Entry, now: float) -> bool:
-        """A TTL that was shortened since the entry was written holds for it too."""
-        return entry.is_fresh(now) and (self.ttl is None or now < entry.created_at + self.ttl)
-
-
-def _overlaid(base: Strictness | None, own: Strictness | None) -> Strictness | None:
-    """What a class leaves unset is the cache's, not the models' default, which may be laxer."""
-    if base is None or own is None:
-        return own or base
-    return replace(
-        own,
-        similarity=base.similarity if own.similarity is None else own.similarity,
-        entailment=base.entailment if own.entailment is None else own.entailment,
-    )
 
 
 def _require(

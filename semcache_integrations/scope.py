@@ -47,13 +47,14 @@ class _Block:
 
     scope: Scope
     mode: Mode
+    spelled: Scope
     seed: str | None = None
     outer: "_Block | None" = None
     in_generator: bool = False
     ended_early: bool = False
 
 
-_TOP = _Block(MappingProxyType({}), Mode.USE)
+_TOP = _Block(MappingProxyType({}), Mode.USE, MappingProxyType({}))
 _block: ContextVar[_Block] = ContextVar("semcache_block", default=_TOP)
 # A generator has no context of its own: after a `yield` it runs in that of whoever resumes it. A
 # web server may do so in a new one each time, and the tenant would be lost in mid-stream.
@@ -62,6 +63,10 @@ _in_generators: dict[FrameType, _Block] = {}
 
 def current_scope() -> Scope:
     return _current().scope
+
+
+def current_spelling() -> Scope:
+    return _current().spelled
 
 
 def current_mode() -> Mode:
@@ -104,15 +109,20 @@ def as_id(value: object, what: str) -> str:
     return str(value)
 
 
+def as_ids(dimensions: Mapping[str, object]) -> dict[str, str]:
+    """Leave out the dimensions that are None."""
+    given = {name: value for name, value in dimensions.items() if value is not None}
+    return {name: as_id(value, f"The scope's {name}") for name, value in given.items()}
+
+
 def as_scope(dimensions: Mapping[str, object]) -> dict[str, str]:
-    """Give the dimensions their usual names, and leave out those that are None."""
+    """Like `as_ids`, with the usual names in place of their other spellings."""
+    ids = as_ids(dimensions)
     scope: dict[str, str] = {}
-    for name in sorted(dimensions, key=lambda name: (name != dimension(name), name)):
-        if (value := dimensions[name]) is not None:
-            text = as_id(value, f"The scope's {name}")
-            # Two spellings that disagree both keep callers apart.
-            if scope.setdefault(dimension(name), text) != text:
-                scope[name] = text
+    for name in sorted(ids, key=lambda name: (name != dimension(name), name)):
+        # Two spellings that disagree both keep callers apart.
+        if scope.setdefault(dimension(name), ids[name]) != ids[name]:
+            scope[name] = ids[name]
     return scope
 
 
@@ -149,7 +159,7 @@ def _field(source: object, name: str) -> object:
 
 def scoped(**dimensions: object) -> AbstractContextManager[None]:
     """Keep the calls inside apart from those with other values. Scopes nest and merge."""
-    return _entered(as_scope(dimensions), None)
+    return _entered(as_ids(dimensions), None)
 
 
 def in_mode(mode: Mode) -> AbstractContextManager[None]:
@@ -166,8 +176,9 @@ def _entered(dimensions: Scope, mode: Mode | None, seed: str | None = None) -> I
     # What was told to stay out of the cache stays out.
     if mode is None or (mode is Mode.REFRESH and outer.mode is not Mode.USE):
         mode = outer.mode
-    scope = MappingProxyType({**outer.scope, **dimensions})
-    block = _Block(scope, mode, seed or outer.seed, outer, bool(generator))
+    scope = MappingProxyType({**outer.scope, **as_scope(dimensions)})
+    spelled = MappingProxyType({**outer.spelled, **dimensions})
+    block = _Block(scope, mode, spelled, seed or outer.seed, outer, bool(generator))
     _block.set(block)
     enclosing = None
     if generator:
@@ -191,6 +202,9 @@ def _entered(dimensions: Scope, mode: Mode | None, seed: str | None = None) -> I
 def _current() -> _Block:
     """The context's block, unless a running generator opened one that the context has lost."""
     found = _block.get()
+    # A block that ended in another context, as a generator's can, must not live on in this one.
+    while found.in_generator and found.ended_early and found.outer:
+        found = found.outer
     frame: FrameType | None = sys._getframe() if _in_generators else None
     while frame and not (own := _in_generators.get(frame)):
         frame = frame.f_back

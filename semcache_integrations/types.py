@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import ConfigurationError
-from .scope import Mode, Scope, current_mode, current_scope, current_seed
+from .scope import Mode, Scope, current_mode, current_scope, current_seed, current_spelling
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +141,12 @@ class Request:
     """The question is only text to label or extract from, so it matches exactly."""
     seed: str | None = field(default_factory=current_seed)
     """An approved answer, to be stored and served in place of the model's."""
+    unshared: frozenset[str] = frozenset()
+    """Words that only some in its namespace said. No answer that shows one is stored or served."""
+    internal: bool = False
+    """An adapter's own lookup: it gives no events or samples, and is not learned from or seeded."""
+    spelled_scope: Scope = field(default_factory=current_spelling, repr=False)
+    """The surrounding scope, under the names that the app gave."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,6 +163,8 @@ class Answer:
     output_tokens: int = 0
     flaw: Reason | None = None
     """Why it must not be stored: a truncation, a refusal, a tool call."""
+    is_tool_call: bool = False
+    """The reply calls tools, and is not yet the answer."""
 
 
 class HitId(NamedTuple):
@@ -218,8 +226,6 @@ class Miss:
     """The closest entry, which was turned down."""
     withheld: Hit | None = None
     """The hit that shadow mode or an audit kept back."""
-    claim: Any = field(default=None, repr=False, compare=False)
-    """The core's own: the ticket, and what else the write will need."""
 
     def metadata(self) -> dict[str, Any]:
         """What adapters put under the key "semcache"."""

@@ -4,12 +4,15 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from ..options import Options
 from ..primitives.digest import digest
 from ..scope import as_id
 from ..types import Answer, Entry, Reason, Request, Ticket
+from .ignored import texts_in
 from .keys import plain_context
 
 NOT_JSON = Reason("not_json", "the result would not come back the same from JSON")
+_LATER_TURN = Reason("later_turn", "an answer that was made with a history is never shared")
 
 
 def as_sources(sources: str | Iterable[str]) -> tuple[str, ...]:
@@ -27,10 +30,15 @@ def as_request(
     context: Any,
     sources: tuple[str, ...],
     ticket: Ticket | None,
+    options: Options,
 ) -> Request:
     for name, text in (("question", question), ("model", model), ("instructions", instructions)):
         if not isinstance(text, str):
             raise TypeError(f"The {name} is a {type(text).__name__}. Pass a string.")
+    ignored: dict[str, Any] = {}
+    if options.ignore and isinstance(context, dict):
+        ignored = {name: value for name, value in context.items() if options.ignores(str(name))}
+        context = {name: value for name, value in context.items() if name not in ignored}
     try:
         rest = "" if context is None else json.dumps(context, sort_keys=True)
     except (TypeError, ValueError) as error:
@@ -43,6 +51,8 @@ def as_request(
         instructions=instructions,
         temperature=temperature,
         ticket=ticket,
+        ignored=tuple(texts_in(list(ignored.values()))) if ignored else (),
+        read_only=_LATER_TURN if ignored.get("history") else None,
     )
 
 

@@ -1,12 +1,12 @@
 """The hashes under which things are stored. Changing one changes the stored format."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ..errors import ConfigurationError
 from ..primitives.digest import digest
 from ..primitives.unicode import nfc
-from ..scope import Scope, as_id
+from ..scope import Scope, as_id, role
 from ..types import HitId as HitId
 from ..types import Request
 
@@ -18,17 +18,16 @@ class Address(NamedTuple):
     """Normalised."""
 
 
-def address(request: Request, policy: str) -> Address:
-    dimensions = [part for pair in sorted(request.scope.items()) for part in pair]
-    context = request.context
-    if request.parts:
-        context = digest(
-            context, *[text for pair in sorted(request.parts.items()) for text in pair]
-        )
+def address(request: Request, scope: Scope, policy: str) -> Address:
+    context = digest(request.context, *_flat(request.parts)) if request.parts else request.context
     context = context or plain_context(request.model, request.instructions, request.temperature)
-    namespace = digest(context, policy, *dimensions)
+    namespace = digest(context, policy, *_flat(scope))
     question = nfc(request.question).strip()
     return Address(namespace, entry_key(namespace, question), question)
+
+
+def _flat(named: Mapping[str, str]) -> list[str]:
+    return [text for pair in sorted(named.items()) for text in pair]
 
 
 def plain_context(model: str, instructions: str, temperature: float | None) -> str:
@@ -39,12 +38,26 @@ def entry_key(namespace: str, question: str) -> str:
     return digest(namespace, question)
 
 
+def turn_key(scope: Scope, question: str, answer: str) -> str:
+    """Names a question with the answer that it got, whatever else was in the prompt."""
+    return digest("turn", nfc(question).strip(), answer.strip(), *_flat(scope))
+
+
 def source_tags(sources: Iterable[str]) -> set[str]:
     return {digest("source", source) for source in sources}
 
 
 def scope_tags(scope: Scope) -> set[str]:
-    return {digest("scope", name, value) for name, value in scope.items()}
+    """Any of the names for the tenant, or for the user, erases by any other."""
+    return {scope_tag(role(name), value) for name, value in scope.items()}
+
+
+def scope_tag(name: str, value: str) -> str:
+    return digest("scope", name, value)
+
+
+def pause_tag(target: str) -> str:
+    return digest("pause", target)
 
 
 def pair(question: str, other: str) -> str:

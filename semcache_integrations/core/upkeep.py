@@ -3,7 +3,7 @@
 import atexit
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing import parent_process
 from multiprocessing.util import Finalize
@@ -25,7 +25,7 @@ IDLE_CULL = 60.0
 
 
 class Housekeeper:
-    """Its thread starts with the first request, so a script that invalidates evicts nothing."""
+    """It culls only after the first request, so a script that invalidates evicts nothing."""
 
     def __init__(
         self,
@@ -33,6 +33,7 @@ class Housekeeper:
         indexes: Indexes,
         flights: Flights,
         recorder: Recorder,
+        chores: Sequence[Callable[[], None]],
         max_entries: int | None,
         clock: Callable[[], float],
     ) -> None:
@@ -40,6 +41,7 @@ class Housekeeper:
         self._indexes = indexes
         self._flights = flights
         self._recorder = recorder
+        self._chores = chores
         self._max_entries = max_entries
         self._clock = clock
         self._stopping = False
@@ -52,10 +54,13 @@ class Housekeeper:
         self._flushing = threading.RLock()
         self._used: dict[int, None] = {}
         self._thread: threading.Thread | None = None
-        self._cull_due = False
+        self._cull_due = self._is_serving = False
 
     def saw_request(self) -> None:
-        self._cull_due = True
+        self._cull_due = self._is_serving = True
+        self.start()
+
+    def start(self) -> None:
         if self._thread is None:
             with self._lock:
                 if self._thread is None:
@@ -91,7 +96,8 @@ class Housekeeper:
         with self._flushing:
             try:
                 self._breaker.probe()
-                self._flights.release()
+                for chore in self._chores:
+                    chore()
                 for _ in range(batches):
                     due, self._cull_due = self._cull_due, False
                     if not (due and self._cull()):
@@ -131,12 +137,15 @@ class Housekeeper:
             time.sleep(TICK)
             if self._stopping:
                 return self.close()
-            if time.monotonic() - culled_at > IDLE_CULL:
+            if self._is_serving and time.monotonic() - culled_at > IDLE_CULL:
                 culled_at, self._cull_due = time.monotonic(), True
             try:
                 self._flights.renew()
                 self.flush(batches=1)
                 self._indexes.follow()
+                if self._is_serving:
+                    # A Redis that has restarted keeps its answers only if its workers check in.
+                    self._breaker.store.read("", 0.0)
             except Exception as error:
                 if not self._stopping:
                     self._recorder.log_fault(error)

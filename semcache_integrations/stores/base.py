@@ -17,9 +17,6 @@ class Snapshot(NamedTuple):
     """Set when the key led to `entry` through an alias."""
 
 
-Reading = Snapshot
-
-
 class Draft(NamedTuple):
     """An entry to be written, with what the store files it under."""
 

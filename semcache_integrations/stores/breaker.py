@@ -13,9 +13,14 @@ SLOW = 0.05
 
 _READS = ("read", "entries", "vectors", "changes", "rejected", "notes")
 _WRITES = (
-    *("put", "retag", "alias", "cull", "lease", "release"),
+    *("put", "retag", "alias", "stamp", "cull", "lease", "release"),
     *("regroup", "add_notes", "add_counts"),
 )
+
+
+def check_writable(store: Store) -> None:
+    """Fail soon, where a write that must not be dropped would wait long for a lock."""
+    store.release("", "")
 
 
 class _Circuit:
@@ -59,7 +64,7 @@ class Breaker:
         self._inner = store
         self._circuits = {
             _READS: _Circuit(lambda: store.read("", 0.0)),
-            _WRITES: _Circuit(lambda: store.release("", "")),
+            _WRITES: _Circuit(lambda: check_writable(store)),
         }
         for names, circuit in self._circuits.items():
             for name in names:

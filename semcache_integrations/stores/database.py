@@ -53,7 +53,7 @@ class Database:
         except (OSError, sqlite3.Error) as error:
             # A full disk or a lock must not keep the app from starting. Each use tries again.
             if not (create and _code(error) in _PASSING):
-                raise StoreError(f"Cannot open {self}: {error}. Check the path.") from error
+                raise self._failure("open", error, " Check the path.") from error
 
     def __str__(self) -> str:
         return str(self._path or "the store in memory")
@@ -65,7 +65,7 @@ class Database:
         try:
             return self._connection(line).execute(sql, values).fetchall()
         except (OSError, sqlite3.Error) as error:
-            raise StoreError(f"Cannot read {self}: {error}.") from error
+            raise self._failure("read", error) from error
         finally:
             line.lock.release()
 
@@ -82,15 +82,14 @@ class Database:
                 _when_free(connection, "BEGIN IMMEDIATE", deadline)
                 yield connection
             if scrub:
-                with suppress(sqlite3.Error):
-                    connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+                _empty_wal(connection)
         except (OSError, sqlite3.Error) as error:
-            raise StoreError(f"Cannot write to {self}: {error}.") from error
+            raise self._failure("write to", error) from error
         finally:
             line.lock.release()
 
     def erasure(self) -> AbstractContextManager[sqlite3.Connection]:
-        """A patient transaction, after which the WAL is emptied of the deleted text, if idle."""
+        """A patient transaction, after which the WAL is emptied of the deleted text."""
         return self.transaction(PATIENT_TIMEOUT, scrub=True)
 
     def close(self) -> None:
@@ -100,6 +99,11 @@ class Database:
             if line.lock.acquire(timeout=REQUEST_TIMEOUT):
                 line.hang_up()
                 line.lock.release()
+
+    def _failure(self, action: str, error: Exception, advice: str = "") -> StoreError:
+        if _code(error) == sqlite3.SQLITE_CORRUPT:
+            return _damaged(self)
+        return StoreError(f"Cannot {action} {self}: {error}.{advice}")
 
     def _take(self, line: _Line, timeout: float) -> None:
         if not line.lock.acquire(timeout=timeout):
@@ -133,6 +137,13 @@ class Database:
     def _resume(self) -> None:
         for line in self._lines:
             line.lock.release()
+
+
+def _damaged(store: object) -> StoreError:
+    return StoreError(
+        f"{store} is damaged, or was truncated, as by a copy that did not finish. Restore a "
+        "backup, or delete it with its -wal and -shm files to start with an empty cache."
+    )
 
 
 def _connect(uri: str, timeout: float = REQUEST_TIMEOUT) -> sqlite3.Connection:
@@ -202,6 +213,15 @@ def _adopt(connection: sqlite3.Connection, path: Path) -> None:
             if sqlite3.complete_statement(statement):
                 connection.execute(statement)
                 statement = ""
+
+
+def _empty_wal(connection: sqlite3.Connection) -> None:
+    """A reader keeps it from being emptied, but ours read for only a moment."""
+    with suppress(sqlite3.Error):
+        for _ in range(50):
+            if not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
+                return
+            time.sleep(0.002)
 
 
 def _inode(path: Path) -> int | None:

@@ -34,7 +34,7 @@ class Recorder:
     def _after_fork(self) -> None:
         self._lock = threading.RLock()
         self._counts: defaultdict[str, float] = defaultdict(float)
-        self._samples: deque[Note] = deque(maxlen=KEPT)
+        self._samples: deque[Note] = deque(maxlen=2 * KEPT)
 
     def emit(self, event: Event) -> None:
         if price := self._prices.get(event.model):

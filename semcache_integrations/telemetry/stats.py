@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from .advice import Advice, advise, parts_of
 from .events import LOCAL_JUDGE, Event
 
 BINS = 50
@@ -59,6 +60,9 @@ class Stats:
     judge_calls: int
     paused: tuple[str, ...]
     wrong_hit_rate: ErrorRate | None
+    differing_parts: dict[str, int]
+    """The misses that had a near question in another namespace, by the part that differed."""
+    advice: tuple[Advice, ...]
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -68,6 +72,9 @@ def tally(counts: defaultdict[str, float], event: Event) -> None:
     """Add an event to the counters. Their names are stored data."""
     kind = event.kind
     counts[f"{kind}:{event.layer if kind == 'hit' else event.reason}"] += event.count
+    if event.part:
+        for part in event.part.split(", "):
+            counts[f"part:{kind}:{event.reason}:{part}"] += 1
     if kind in ("hit", "miss", "bypass"):
         counts["lookup_seconds"] += event.seconds
         if event.similarity is not None and event.layer != "exact":
@@ -137,4 +144,6 @@ def summarise(
         judge_calls=total("judged"),
         paused=tuple(sorted(paused)),
         wrong_hit_rate=wrong,
+        differing_parts=parts_of(by, "miss", "namespace_differs"),
+        advice=advise(by),
     )

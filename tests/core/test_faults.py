@@ -86,7 +86,7 @@ def test_sixteen_threads_leave_store_and_indexes_in_agreement(make_cache, tmp_pa
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(work, range(16)))
     assert cache.stats().errors == {}
-    store, indexes = cache._parts.store, cache._parts.indexes
+    store, indexes = cache._pipeline.store, cache._pipeline.indexes
     indexes.follow()
     assert indexes._spaces
     for name, space in indexes._spaces.items():

@@ -98,7 +98,7 @@ def test_a_wait_is_bounded(make_cache, pool):
     cache = make_cache(max_wait=0.1)
     leader = cache.lookup(Request(QUESTION))
     assert isinstance(pool.submit(cache.lookup, Request(QUESTION)).result(30), Miss)
-    assert not leader.claim.settled
+    assert cache.admit(leader, Answer("Late."))
 
 
 def test_nobody_waits_for_a_flight_that_they_keep_from_landing(make_cache, pool):

@@ -42,7 +42,7 @@ def test_an_app_learns_and_every_model_call_is_accounted_for(make_cache, app):
             max_error=0.1, judge=model, embedder=TopicEmbeddings(), verifier=lambda a, b: 0.0
         )
         chance = random.Random(0)
-        cache._parts.learner.draw = chance.random
+        cache._pipeline.learner.draw = chance.random
         for topic in TOPICS * 15:
             question = "What is the {} {} {} for in the {}?".format(*chance.sample(WORDS, 3), topic)
             assert ask(cache, question).endswith(topic)

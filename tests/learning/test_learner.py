@@ -43,7 +43,7 @@ def equal(question, cached, fresh):
 class App:
     def __init__(self, cache, seed=0):
         self.cache = cache
-        cache._parts.learner.draw = random.Random(seed).random
+        cache._pipeline.learner.draw = random.Random(seed).random
         wordings = list(itertools.permutations(WORDS, 3))
         random.Random(seed).shuffle(wordings)
         self._wordings = iter(wordings)
@@ -159,7 +159,7 @@ def test_a_plain_contradiction_is_not_served_whatever_was_learned(make_app, know
     for word in WORDS[:10]:
         app.ask(f"How do I {known} the {word} in the bridge?", "bridge")
     app.traffic(120)
-    app.cache._parts.learner.draw = lambda: 1.0
+    app.cache._pipeline.learner.draw = lambda: 1.0
     assert isinstance(app.ask(f"How do I {known} the lamp in the bridge?", "bridge"), Hit)
     assert isinstance(app.ask(f"How do I {opposite} the lamp in the bridge?", "other"), Miss)
 

@@ -1,0 +1,96 @@
+"""Who is asking: which scope names key an answer, and whether a scope has been lost."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from ..errors import StoreError
+from ..options import Options
+from ..scope import Scope, as_scope, dimension, folded, role
+from ..stores import Store
+from ..stores.base import Snapshot
+from ..stores.breaker import check_writable
+from ..types import Reason, Request
+
+HAS_TENANTS = "scoped"
+"""Kept among the store's pauses, so that every process learns it from its first read."""
+
+_HOW = (
+    "A scope does not follow a call into a thread pool, out of a FastAPI `def` dependency (make it "
+    "`async def`), or into a stream that is read after its block. Enter cache.scope(tenant=...) "
+    "where the model is called."
+)
+_REQUIRED = Reason("no_tenant", f"require_tenant is on, and no tenant is set. {_HOW}")
+_LOST = Reason(
+    "no_tenant",
+    f"this cache has had a tenant or a user, and this call has neither. {_HOW} If such calls may "
+    "share answers, pass SemanticCache(require_tenant=False).",
+)
+
+
+class ResolvedScope(NamedTuple):
+    whole: Scope
+    """Every name, for rules, request classes, pauses and erasure."""
+    keyed: Scope
+    """What goes into the namespace."""
+    ignored: tuple[str, ...]
+    """The values of the names that don't."""
+    roles: set[str]
+    """Whether it tells of a "tenant", a "user", both or neither."""
+
+    def respells(self, spelled: Scope) -> bool:
+        """Whether it keys answers by just those values, under other names."""
+        return spelled != self.keyed and _with_tenant(as_scope(spelled)) == self.keyed
+
+
+class Tenancy:
+    def __init__(self, store: Store, options: Options) -> None:
+        self._store = store
+        self._required = options.require_tenant
+        self._ignored = options.ignore | {dimension(name) for name in options.ignore}
+        self._has_tenants = self._is_saved = False
+
+    def resolve(self, request: Request) -> ResolvedScope:
+        given = request.scope
+        if not given:
+            return ResolvedScope(given, given, (), set())
+        named = given if all(dimension(name) == name for name in given) else as_scope(given)
+        ignored = {name: value for name, value in named.items() if folded(name) in self._ignored}
+        kept = {name: value for name, value in named.items() if name not in ignored}
+        whole = {**request.spelled_scope, **given, **named, **_with_tenant(named)}
+        return ResolvedScope(
+            given if whole == given else whole,
+            _with_tenant(kept),
+            tuple(ignored.values()),
+            self.note(named),
+        )
+
+    def note(self, scope: Scope) -> set[str]:
+        """Remember a scope that names someone. Return the roles that it fills."""
+        # An empty id is what a missing header turns into, and all such callers would share it.
+        roles = {role(name) for name, value in scope.items() if value.strip()} & {"tenant", "user"}
+        if roles and self._required is not False:
+            self._has_tenants = True
+        return roles
+
+    def refusal(self, scope: ResolvedScope, snapshot: Snapshot) -> Reason | None:
+        self._is_saved = HAS_TENANTS in snapshot.paused
+        if self._required:
+            return None if "tenant" in scope.roles else _REQUIRED
+        is_lost = not scope.roles and (self._has_tenants or self._is_saved)
+        return _LOST if is_lost and self._required is None else None
+
+    def save(self) -> None:
+        """Tell other processes, and this one after a restart."""
+        if self._has_tenants and not self._is_saved:
+            with suppress(StoreError):
+                check_writable(self._store)
+                self._store.set_paused(HAS_TENANTS, True)
+                self._is_saved = True
+
+
+def _with_tenant(scope: Scope) -> Scope:
+    """Where no tenant is named, the organisation is the tenant, or else the workspace."""
+    for name in ("tenant", "organisation", "workspace"):
+        if name in scope:
+            return {"tenant" if key == name else key: value for key, value in scope.items()}
+    return scope
