@@ -11,12 +11,12 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import count
 
 import pytest
 
-from semcache_integrations import ModelError, SemanticCache, StoreError
+from semcache_integrations import Answer, ModelError, Request, SemanticCache, StoreError
 from semcache_integrations.stores import database
 from tests.core.asking import QUESTION, REWORDED, HashedEmbeddings, Model, eventually, never
 
@@ -211,12 +211,64 @@ def test_a_restored_backup_gives_no_tenant_the_ids_of_another(make_cache, tmp_pa
         assert cache.get_or_compute(QUESTION, lambda: "Fresh.") == "Fresh."
 
 
-def test_invalidated_text_is_in_no_file(make_cache, tmp_path):
-    cache = make_cache(tmp_path / "a.db")
-    cache.get_or_compute(QUESTION, lambda: "Confidential.", sources="faq")
-    cache.drain()
-    cache.invalidate("faq")
-    assert not any(b"Confidential" in file.read_bytes() for file in tmp_path.iterdir())
+@pytest.mark.parametrize("by", ["sources", "entry"])
+@pytest.mark.parametrize("erased", ["enable", "disable"])
+def test_invalidated_text_is_in_no_file_not_even_in_a_sample(make_cache, tmp_path, by, erased):
+    cache, ids = make_cache(tmp_path / "a.db"), {}
+    for verb in ("enable", "disable"):
+        miss = cache.lookup(Request(f"How do I {verb} deletion protection?"))
+        ids[verb] = cache.admit(miss, Answer(f"Tick {verb}.", sources=(verb,)))
+    assert [sample.cached_answer for sample in cache.samples()] == ["Tick enable."]
+    cache.invalidate(**{by: erased if by == "sources" else ids[erased]})
+    assert not any(erased.encode() in file.read_bytes() for file in tmp_path.iterdir())
+    assert cache.samples() == []
+
+
+def refresh(cache):
+    with cache.refresh(), cache.scope(tenant="acme"):
+        cache.get_or_compute(QUESTION, lambda: "New.", sources="faq")
+
+
+@pytest.mark.parametrize(
+    "remove",
+    [
+        lambda cache: cache.pause(tenant="acme"),
+        lambda cache: cache.invalidate("faq"),
+        lambda cache: cache.invalidate(scope={"tenant": "acme"}),
+        lambda cache: cache.invalidate(entry=1),
+        refresh,
+    ],
+)
+def test_a_removal_holds_on_a_full_disk_and_is_written_later(make_cache, tmp_path, remove):
+    def ask(cache, answer):
+        served = []
+        for tenant, source in (("acme", "faq"), ("globex", "guide")):
+            with cache.scope(tenant=tenant):
+                served.append(cache.get_or_compute(QUESTION, lambda: answer, sources=source))
+        return served
+
+    def child():
+        cache = SemanticCache(tmp_path / "a.db", embedder=HashedEmbeddings())
+        ask(cache, "Old.")
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+        with suppress(StoreError):
+            remove(cache)
+        meanwhile = ask(cache, "Fresh.")
+        resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        cache.drain()
+        return meanwhile
+
+    assert in_child(child) == ["Fresh.", "Old."]
+    later = make_cache(tmp_path / "a.db", embedder=HashedEmbeddings())
+    assert ask(later, "Fresh.") == ["Fresh.", "Old."]
+
+
+@pytest.mark.parametrize("size", [50, 3000, 20_000, -4096])
+def test_a_truncated_store_names_the_cause_and_the_cure(make_cache, tmp_path, size):
+    make_cache(tmp_path / "a.db").close()
+    (tmp_path / "cut.db").write_bytes((tmp_path / "a.db").read_bytes()[:size])
+    with pytest.raises(StoreError, match=r"truncated.*delete it"):
+        make_cache(tmp_path / "cut.db")
 
 
 def test_a_closed_cache_sends_requests_to_the_model(make_cache, tmp_path):

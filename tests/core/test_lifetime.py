@@ -18,6 +18,16 @@ def test_reading_does_not_extend_ttl(make_cache, clock):
     assert cache.stats().evictions == {"expired": 1}
 
 
+def test_an_entry_dated_in_the_future_is_replaced(make_cache, clock):
+    cache, model = make_cache(clock=clock), Model()
+    cache.get_or_compute(QUESTION, model)
+    clock.advance(-5)
+    assert cache.get_or_compute(QUESTION, never), "Hosts' clocks differ a little."
+    clock.advance(-365 * 86400)
+    assert cache.get_or_compute(QUESTION, model) == cache.get_or_compute(QUESTION, never)
+    assert model.calls == 2
+
+
 def test_jitter_only_shortens(make_cache, clock):
     cache = make_cache(ttl=100, ttl_jitter=0.5, clock=clock, embedder=HashedEmbeddings())
     for n in range(60):
@@ -94,7 +104,10 @@ def test_an_invalidated_entry_is_never_served_stale(make_cache, clock):
 
 
 def test_invalidation_by_source_scope_and_entry(make_cache, tmp_path):
-    cache, other = make_cache(tmp_path / "a.db"), make_cache(tmp_path / "a.db")
+    cache, other = (
+        make_cache(tmp_path / "a.db", require_tenant=False),
+        make_cache(tmp_path / "a.db"),
+    )
     for tenant, user, source in ["a1f", "a2g", "b1g", "b2h", "c1h"]:
         with cache.scope(tenant=tenant, user=user):
             cache.get_or_compute(QUESTION, Model(), sources=source)
@@ -155,7 +168,7 @@ def test_an_entry_that_goes_during_verification_is_not_served(cache, question, w
 )
 def test_a_pause_reaches_a_running_cache(make_cache, tmp_path, target, still_served):
     cache = make_cache(tmp_path / "a.db", classes=[RequestClass("faq", route="faq")])
-    scopes = {"a": {"tenant": 1}, "b": {"route": "faq"}}
+    scopes = {"a": {"tenant": 1}, "b": {"tenant": 2, "route": "faq"}}
 
     def ask(answer):
         served = ""
