@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 import sys
 import threading
+from itertools import islice
 
 import pytest
 
@@ -33,7 +34,7 @@ async def test_with_the_models_stuck_exact_hits_go_on_and_the_queue_is_bounded(
     burst = [asyncio.create_task(cache.alookup(Request(f"What is item {n}?"))) for n in range(50)]
     try:
         async with asyncio.timeout(30):
-            for quick, _ in zip(asyncio.as_completed(burst), range(10), strict=False):
+            for quick in islice(asyncio.as_completed(burst), 10):
                 assert (await quick).reason.name == "busy"
             assert await cache.aget_or_compute(QUESTION, never) == "Answer 1."
     finally:

@@ -97,6 +97,15 @@ class StoreContract:
             assert not store.retag(renamed, hashed(["other"]))
             assert find(store, "q") is None
 
+    def test_a_guard_refuses_older_writes_and_removes_no_entry(self, store, reopen):
+        before = ticket(store)
+        guarded = draft("q")._replace(guards=hashed(["guard"]), guarded_from=before.sequence)
+        assert store.put(guarded, before)
+        stamp = reopen().stamp(hashed(["guard"]))
+        assert store.put(guarded, ticket(store)) is None
+        assert store.put(guarded._replace(guarded_from=stamp), before)
+        assert store.invalidate(hashed(["guard"])) == 0
+
     def test_a_tag_that_was_stamped_since_removes_the_entry(self, store):
         put(store, "q", ["old"])
         assert store.invalidate(hashed(["new"])) == 0
