@@ -44,7 +44,6 @@ from .types import (
 
 Confirmation = Confirmed | Reason | Request | bool
 T = TypeVar("T")
-_Named = str | os.PathLike | None
 
 
 class SemanticCache:
@@ -99,9 +98,10 @@ class SemanticCache:
         )
         if not callable(clock):
             raise ConfigurationError("clock is wrong. Pass a function, such as time.time.")
-        self._workers = Workers(all(isinstance(each, _Named) for each in (embedder, verifier)))
+        models = embedder, verifier
+        self._workers = Workers(all(isinstance(each, str | os.PathLike | None) for each in models))
         self._pipeline = Pipeline(
-            lambda: open_store(store) if isinstance(store, _Named) else store,
+            lambda: open_store(store) if isinstance(store, str | os.PathLike | None) else store,
             self.options,
             Policy(rules, disabled_rules, classes),
             Matcher(embedder, verifier),

@@ -291,8 +291,8 @@ class Pipeline:
         # The wait for the models may have outlasted the entry, or a pause may have come.
         after, now = self.store.read(entry.key, self.clock()), self.clock()
         stands = after.entry and after.entry.id == entry.id and lookup.options.is_fresh(entry, now)
-        if reason := self.removals.stop(lookup, after) or (None if stands else GONE):
-            return Miss(reason)
+        if (stopped := self.removals.stop(lookup, after)) or not stands:
+            return Miss(stopped or GONE)
         hit = lookup.hit(match.accepted, Layer.SEMANTIC, match.reason, now)
         if match.choice and match.choice.audit:
             return Miss(AUDIT, withheld=hit)
@@ -403,7 +403,8 @@ class Pipeline:
 
     def _admit(self, miss: PendingMiss, answer: Answer) -> Entry | Reason | None:
         """Return the new entry, or why there is none. A shadow hit has neither."""
-        lookup, kept = miss.lookup, None
+        lookup = miss.lookup
+        kept: Entry | Reason | None = None
         try:
             answer = replace(answer, sources=as_sources(answer.sources))
             if miss.reason is SHADOW and miss.withheld:
