@@ -41,7 +41,7 @@ _NESTED = frozenset({
     "generation_info", "response_metadata", "additional_kwargs", "raw", "message", "choices",
     "candidates", "outputs", "generations", "results", "delta", "response", "messageStop",
     "x_groq", "output", "content", "parts", "item", "content_block", "value", "annotations",
-    "toolUse",
+    "toolUse", "kwargs",
 })  # fmt: skip
 _BLOCKS = frozenset({"content", "output", "item", "content_block", "value", "toolUse"})
 # What the model wrote itself. The calls among these are to the app's own tools.
@@ -205,7 +205,7 @@ def _hidden_tool(chunk: Any) -> Reason | None:
 def _records(*replies: object) -> Iterator[tuple[str, Record]]:
     """Yield each record in these replies, and the name under which it lies."""
     level: list[tuple[str, object]] = [("", reply) for reply in replies]
-    for _ in range(7):
+    for _ in range(8):
         records = [
             (place, fields)
             for place, value in level
