@@ -18,6 +18,7 @@ from ..evaluation.traffic import TRAFFIC_COLUMNS
 from .command import Command, Output, assignment, filled, scope_of
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+_NAMES: dict[str, Any] = {"action": "append", "default": [], "metavar": "NAME"}
 
 
 def explain(arguments: Namespace) -> Output:
@@ -67,13 +68,8 @@ def calibrate(arguments: Namespace) -> Output:
 def _calibrate_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("pairs", metavar="PAIRS", help="two questions and a label a row: CSV, TSV or JSON Lines")
-    add(
-        "--max-wrong",
-        type=_share,
-        default=0.01,
-        metavar="SHARE",
-        help="the share of hits that may be wrong (default: 0.01)",
-    )
+    target = "the share of hits that may be wrong (default: 0.01)"
+    add("--max-wrong", type=_share, default=0.01, metavar="SHARE", help=target)
     add("--save", type=filled, metavar="FILE", help="write the chosen settings, as JSON")
     add("--plot", type=filled, metavar="FILE", help="draw the trade-off curve, as .png or .svg")
     add("--check", action="store_true", help="test only the setting in use; exit 1 unless it holds")
@@ -91,6 +87,8 @@ def replay(arguments: Namespace) -> Output:
         shuffle=arguments.shuffle,
         ttl=arguments.ttl,
         max_entries=arguments.max_entries,
+        ignore=arguments.ignore,
+        read_only_tools=arguments.read_only_tool,
         progress=arguments.progress,
         **_cache_options(arguments),
     )
@@ -99,20 +97,16 @@ def replay(arguments: Namespace) -> Output:
 
 def _replay_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("traffic", metavar="TRAFFIC", help="a question a row: CSV, TSV or JSON Lines")
+    add("traffic", metavar="TRAFFIC", help="questions, messages or traces: CSV or JSON Lines")
     add("--ttl", type=_ttl, default=86_400, help="such as 3600, 90m, 7d or never (default: 24h)")
     add("--max-entries", type=int, default=100_000, metavar="N", help="(default: 100000)")
     add("--shuffle", action="store_true", help="replay a log without timestamps in random order")
+    add("--ignore", help="as in ignore=, such as history or user_name", **_NAMES)
+    add("--read-only-tool", help="a tool whose calls may be replayed", **_NAMES)
     add = parser.add_argument_group("costs").add_argument
     add("--call-cost", type=float, metavar="USD", help="of one model call")
-    add(
-        "--price",
-        type=_price,
-        action="append",
-        default=[],
-        metavar="MODEL=IN,OUT",
-        help="USD per million tokens, for a log that counts them; repeatable",
-    )
+    price = "USD per million tokens, for a log that counts them; repeatable"
+    add("--price", type=_price, help=price, **_NAMES | {"metavar": "MODEL=IN,OUT"})
     add("--lookup-cost", type=float, default=0.0, metavar="USD", help="of one lookup (default: 0)")
     add("--call-seconds", type=float, metavar="S", help="how long one model call takes")
     add("--requests-per-day", type=float, metavar="N", help="(default: from the timestamps)")
@@ -126,9 +120,8 @@ def _add_cache_options(parser: ArgumentParser) -> None:
     add("--threshold", type=float, metavar="X", help="the least similarity, from 0 to 1")
     add("--embedder", type=filled, metavar="MODEL", help="a model's name or folder")
     add("--verifier", type=filled, metavar="MODEL", help="a model's name or folder")
-    repeatable: dict[str, Any] = {"action": "append", "default": []}
-    add("--scope", type=assignment, metavar="NAME=VALUE", help="such as user=any", **repeatable)
-    add("--disable-rule", metavar="NAME", help="such as time_sensitive", **repeatable)
+    add("--scope", type=assignment, help="such as user=any", **_NAMES | {"metavar": "NAME=VALUE"})
+    add("--disable-rule", help="such as time_sensitive", **_NAMES)
 
 
 def _cache_options(arguments: Namespace) -> dict[str, Any]:
@@ -148,7 +141,9 @@ def _add_file_options(parser: ArgumentParser, columns: Sequence[Column]) -> None
     )
     group = parser.add_argument_group("columns", "Found by name, or chosen here. '' ignores one.")
     for column in columns:
-        group.add_argument(column.flag, metavar="NAME", help=", ".join(column.names))
+        group.add_argument(
+            column.flag, metavar="NAME", help=", ".join(column.names + column.paths[:2])
+        )
 
 
 def _columns(arguments: Namespace, columns: Sequence[Column]) -> dict[str, str]:

@@ -1,22 +1,26 @@
 """Names whatever in a log could make its replay differ from live traffic."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
+from ..adapters.question import may_hold_context
 from .display import duration, one_line, share
 from .pairs import wording
 from .traffic import LoggedCall, as_typed_alike
 
 
 def caveats(
-    listed: Sequence[LoggedCall],
-    calls: Sequence[LoggedCall],
-    span: float,
-    ttl: float | None,
-    bypasses: Mapping[str, int],
+    listed: list[LoggedCall], calls: list[LoggedCall], span: float, ttl: float | None, rows: int
 ) -> Iterator[str]:
     """`listed` is in the log's order, and `calls` in the replay's."""
+    if rows > len(calls):
+        yield f"{rows - len(calls):,} of the {rows:,} rows hold no model call, and were left out."
+    if sum(bool(call.turns) and may_hold_context(call.question) for call in calls) > len(calls) / 4:
+        yield (
+            "Many prompts hold more than a question, and were matched exactly. "
+            "An adapter sees the template's variables, so live traffic will hit more."
+        )
     if calls[0].timestamp is None:
         if ttl is not None:
             yield "The log has no timestamps, so nothing expired. A TTL will lower the hit rate."
@@ -45,8 +49,6 @@ def caveats(
         if odd := next((v for v in values if spellings[as_typed_alike(v)] != v), None):
             twins = f"{one_line(odd, 40)!r} and {one_line(spellings[as_typed_alike(odd)], 40)!r}"
             yield f"As in a live cache, {twins} are two values of {role}. Is one a typing slip?"
-    if "own_state" in bypasses:
-        yield "Questions about the asker's own affairs are cached only inside a user scope."
 
 
 def _looks_sorted(calls: Sequence[LoggedCall]) -> bool:

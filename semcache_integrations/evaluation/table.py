@@ -71,8 +71,8 @@ class Table:
     path: Path
     columns: dict[str, str]
     """The heading that was found for each role."""
-    headings: list[str]
-    """All that the file has."""
+    unread: tuple[str, ...]
+    """The other headings."""
     rows: list[Row]
     delimited: bool
 
@@ -115,7 +115,9 @@ def read_table(
             key = keys_of[column.role][0]
             raise _at(path, row.line, f"{key!r} holds a list or an object, where text belongs.")
     found = {role: keys[0] for role, keys in keys_of.items()}
-    return Table(path, found, [key for key in keys if key and "." not in key], rows, not is_json)
+    read = {"", *(key.partition(".")[0] for key in found.values())}
+    unread = tuple(key for key in keys if key not in read and "." not in key)
+    return Table(path, found, unread, rows, delimited=not is_json)
 
 
 def decoded(value: Any) -> Any:

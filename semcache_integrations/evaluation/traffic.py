@@ -3,28 +3,57 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from os import PathLike
+from typing import Any
 
+from ..adapters.conversation import Turn, question_turn
 from ..errors import ConfigurationError
-from .table import Column, PathArgument, Row, Table, read_table
+from ..scope import role as role_of
+from .messages import turns_in
+from .table import Column, PathArgument, Row, Table, decoded, folded, read_table
 from .timestamps import timestamps
 
+# Where gateways, LangSmith and Langfuse keep a call's arguments.
+_BAGS = ("inputs.", "input.", "request.", "body.", "extra.invocation_params.", "modelParameters.")
+_SETTINGS = (
+    "tools", "functions", "tool_choice", "response_format", "text.format", "max_tokens", "top_p",
+    "max_completion_tokens", "max_output_tokens", "stop", "seed", "n", "reasoning_effort",
+    "thinking", "previous_response_id", "conversation", "context", "history", "chat_history",
+)  # fmt: skip
+_METADATA = re.compile(r"(?:\w+\.)?metadata\.([^.]+)")
+_MODEL_CALLS = ("llm", "chat_model", "GENERATION")
+
+
+def _argument(*names: str) -> tuple[str, ...]:
+    return tuple(bag + name for bag in _BAGS for name in names)
+
+
+def _usage(side: str, other_name: str) -> Column:
+    names = f"{side}_tokens", f"{other_name}_tokens"
+    bags = "usage", "response.usage", "outputs.usage_metadata", "extra.metadata.usage_metadata"
+    paths = [f"{bag}.{name}" for bag in (*bags, "usageDetails") for name in (*names, side)]
+    return Column(names[0], names, paths=(*paths, f"{side}Usage"))
+
+
 _QUESTIONS = ("question", "text", "prompt", "query", "questions", "input", "message", "utterance")
-_TIMES = ("timestamp", "time", "ts", "datetime", "date", "created_at", "@timestamp")
+_TIMES = ("timestamp", "time", "ts", "datetime", "date", "created_at", "@timestamp", "created")
+_MODELS = (*_argument("model"), "extra.metadata.ls_model_name", "providedModelName")
+_SYSTEM = _argument("system", "instructions")
 TRAFFIC_COLUMNS = (
-    Column("question", _QUESTIONS, required=True),
+    Column("question", _QUESTIONS, True, ("messages", "inputs", *_argument("messages"))),
     Column("label", ("label", "category", "intent", "answer_id")),
-    Column("timestamp", _TIMES),
-    Column("tenant", ("tenant", "tenant_id")),
-    Column("user", ("user", "user_id")),
-    Column("model", ("model", "model_name")),
-    Column("instructions", ("instructions", "system", "system_prompt")),
-    Column("temperature", ("temperature",)),
-    Column("answer", ("answer", "response", "completion")),
-    Column("input_tokens", ("input_tokens", "prompt_tokens")),
-    Column("output_tokens", ("output_tokens", "completion_tokens")),
+    Column("timestamp", _TIMES, paths=("start_time",)),
+    Column("tenant", ("tenant",), paths=("tenant_id", "org_id", "organization_id", "workspace_id")),
+    Column("user", ("user", "user_id"), paths=_argument("user")),
+    Column("model", ("model", "model_name"), paths=_MODELS),
+    Column("instructions", ("instructions", "system", "system_prompt"), paths=_SYSTEM),
+    Column("temperature", ("temperature",), paths=_argument("temperature")),
+    Column("answer", ("answer", "response", "completion"), paths=("outputs", "output", "choices")),
+    _usage("input", "prompt"),
+    _usage("output", "completion"),
+    Column("kind", ("run_type", "type")),
 )
 
 
@@ -42,9 +71,14 @@ class LoggedCall:
     model: str = ""
     instructions: str = ""
     temperature: float | None = None
-    answer: str = ""
+    answer: Any = ""
+    """Its text, or the reply as it was logged. Empty if unknown, and None if the call failed."""
     input_tokens: int | None = None
     output_tokens: int | None = None
+    turns: Sequence[Turn] = ()
+    """The whole prompt, if the log has more of it than the question."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    metadata: Mapping[str, Any] = field(default_factory=dict)
 
 
 TrafficSource = PathArgument | Iterable[str | LoggedCall]
@@ -52,40 +86,61 @@ TrafficSource = PathArgument | Iterable[str | LoggedCall]
 
 def read_traffic(
     source: TrafficSource, columns: Mapping[str, str] | None = None
-) -> tuple[list[LoggedCall], dict[str, str], list[str]]:
-    """Return the calls as listed, the heading of each role, and the headings that went unread."""
+) -> tuple[list[LoggedCall], Table | None]:
+    """Return the calls as listed, and the table that they came from."""
     if not isinstance(source, str | PathLike):
-        return _given(source), {}, []
-    table = read_table(source, TRAFFIC_COLUMNS, columns)
-    calls = [
-        LoggedCall(
-            question=table.text(row, "question"),
-            label=_label(row),
-            timestamp=timestamp,
-            tenant=row.word("tenant"),
-            user=row.word("user"),
-            model=row.word("model"),
-            instructions=row.word("instructions"),
-            temperature=_temperature(table, row),
-            answer=row.word("answer"),
-            input_tokens=_count(table, row, "input_tokens"),
-            output_tokens=_count(table, row, "output_tokens"),
-        )
-        for row, timestamp in zip(table.rows, timestamps(table), strict=True)
-    ]
-    unread = [name for name in table.headings if name and name not in table.columns.values()]
-    return calls, table.columns, unread
+        calls = [LoggedCall(item) if isinstance(item, str) else item for item in source]
+        if not calls or not all(isinstance(call, LoggedCall) for call in calls):
+            raise ConfigurationError("Pass a file, or at least one question or LoggedCall.")
+        if len({call.timestamp is None for call in calls}) > 1:
+            raise ConfigurationError("Give every LoggedCall a timestamp, or none of them.")
+        return calls, None
+    whole = read_table(source, TRAFFIC_COLUMNS, columns)
+    # A trace also has a row for each chain, retriever and tool around its model calls.
+    traced = [r for r in whole.rows if r.word("kind") in _MODEL_CALLS and r.word("question")]
+    table = replace(whole, rows=traced or whole.rows)
+    rows = zip(table.rows, timestamps(table), strict=True)
+    return [_call(table, row, time, columns or {}) for row, time in rows], whole
 
 
-def _given(source: Iterable[str | LoggedCall]) -> list[LoggedCall]:
-    calls = [LoggedCall(item) if isinstance(item, str) else item for item in source]
-    if not calls or not all(isinstance(call, LoggedCall) for call in calls):
-        raise ConfigurationError(
-            "Pass a file, or at least one question as a string or a LoggedCall."
-        )
-    if len({call.timestamp is None for call in calls}) > 1:
-        raise ConfigurationError("Give every LoggedCall a timestamp, or none of them.")
-    return calls
+def _call(table: Table, row: Row, timestamp: float | None, chosen: Mapping[str, str]) -> LoggedCall:
+    turns, answer = _turns(table, row), decoded(row.cells.get("answer", ""))
+    if len(turns) > 1 and turns[-1].role == "assistant" and not answer:
+        answer = turns.pop()
+    if decoded(row.fields.get("error")) or decoded(row.fields.get("level")) == "ERROR":
+        answer = None
+    paths = ((name, bag + name) for bag in ("", *_BAGS) for name in _SETTINGS if turns)
+    named = ((_METADATA.fullmatch(key), value) for key, value in row.fields.items() if value)
+    return LoggedCall(
+        question=turns[question_turn(turns)].text if turns else table.text(row, "question"),
+        # Data frames write the label 7 as 7.0 once its column has a gap.
+        label=re.sub(r"^(\d+)[.,]0$", r"\1", as_typed_alike(row.word("label"))),
+        timestamp=timestamp,
+        tenant=row.word("tenant"),
+        user=row.word("user"),
+        model=row.word("model"),
+        instructions=row.word("instructions"),
+        temperature=_temperature(table, row),
+        answer=answer,
+        input_tokens=_count(table, row, "input_tokens"),
+        output_tokens=_count(table, row, "output_tokens"),
+        turns=tuple(turns),
+        settings={name: value for name, at in paths if (value := decoded(row.fields.get(at)))},
+        metadata={n[1]: value for n, value in named if n and role_of(n[1]) not in chosen},
+    )
+
+
+def _turns(table: Table, row: Row) -> list[Turn]:
+    """Empty for a bare question, which may itself be JSON."""
+    cell, heading = row.cells["question"], table.columns["question"]
+    if isinstance(cell, str) and folded(heading) in ("question", "text", "query"):
+        return []
+    if not isinstance(value := decoded(cell), list | dict):
+        return [Turn("user", str(value))] if row.word("kind") in _MODEL_CALLS else []
+    if turns := turns_in(value, "user"):
+        return turns
+    advice = "Name the field that has the question, as in --question-column input.topic."
+    raise table.error(row, "question", f"That is no list of messages. {advice}")
 
 
 def as_typed_alike(name: str) -> str:
@@ -93,15 +148,12 @@ def as_typed_alike(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
 
 
-def _label(row: Row) -> str:
-    # Data frames write the label 7 as 7.0 once its column has a gap.
-    return re.sub(r"^(\d+)\.0$", r"\1", as_typed_alike(row.word("label")))
-
-
 def _temperature(table: Table, row: Row) -> float | None:
     if row.word("temperature") and not 0 <= row.number("temperature") < math.inf:
         raise table.error(row, "temperature", "Write a number of 0 or more, such as 0.7.")
-    return row.number("temperature") if row.word("temperature") else None
+    # Langfuse's wrapper of OpenAI writes 1, beside the other defaults, where the app set none.
+    is_default = row.number("temperature") == 1 and "modelParameters.top_p" in row.fields
+    return row.number("temperature") if row.word("temperature") and not is_default else None
 
 
 def _count(table: Table, row: Row, role: str) -> int | None:
