@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import ConfigurationError
@@ -32,6 +33,11 @@ def assignment(text: str) -> tuple[str, str]:
     if not name.strip() or not value.strip():
         raise ArgumentTypeError(f"write NAME=VALUE, not {text!r}")
     return name.strip(), value
+
+
+def require_distinct(flag: str, file: Path | str, *others: str | None) -> None:
+    if Path(file).resolve() in [Path(other).resolve() for other in others if other]:
+        raise ConfigurationError(f"{file} is named twice. Give {flag} a file of its own.")
 
 
 def scope_of(assignments: Iterable[tuple[str, str]]) -> dict[str, str]:

@@ -4,18 +4,16 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Sequence
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 from .. import evaluation
-from ..errors import ConfigurationError
 from ..evaluation.calibration_result import check_settings_path
 from ..evaluation.display import paragraphs
 from ..evaluation.pairs import PAIR_COLUMNS
 from ..evaluation.plot import check_plot_path
 from ..evaluation.table import Column
 from ..evaluation.traffic import TRAFFIC_COLUMNS
-from .command import Command, Output, assignment, filled, scope_of
+from .command import Command, Output, assignment, filled, require_distinct, scope_of
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 _NAMES: dict[str, Any] = {"action": "append", "default": [], "metavar": "NAME"}
@@ -38,7 +36,7 @@ def calibrate(arguments: Namespace) -> Output:
     save, plot = arguments.save, arguments.plot
     if save:
         check_settings_path(save)
-        _require_distinct(save, arguments.strictness, plot)
+        require_distinct("--save", save, arguments.strictness, plot)
     if plot:
         check_plot_path(plot)
     calibration = evaluation.calibrate(
@@ -149,11 +147,6 @@ def _add_file_options(parser: ArgumentParser, columns: Sequence[Column]) -> None
 def _columns(arguments: Namespace, columns: Sequence[Column]) -> dict[str, str]:
     given = {column.role: getattr(arguments, f"{column.role}_column") for column in columns}
     return {role: name for role, name in given.items() if name is not None}
-
-
-def _require_distinct(save: str, *others: str | None) -> None:
-    if Path(save).resolve() in [Path(other).resolve() for other in others if other]:
-        raise ConfigurationError(f"{save} is named twice. Give --save a file of its own.")
 
 
 def _share(text: str) -> float:

@@ -1,14 +1,12 @@
 """The commands that work on a live store. They load no model, and create no store."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from .. import evaluation
-from ..errors import ConfigurationError
 from ..evaluation.display import aligned, counted, dollars, duration, percent, visible
 from ..evaluation.review import check_export_path, opened
 from ..telemetry.stats import Stats
-from .command import Command, Output, assignment, filled, scope_of
+from .command import Command, Output, assignment, filled, require_distinct, scope_of
 
 
 def stats(arguments: Namespace) -> Output:
@@ -59,8 +57,8 @@ def _paused(totals: Stats) -> str:
 def report(arguments: Namespace) -> Output:
     """Write an HTML page of savings, reasons and sampled pairs, and export the pairs to label."""
     export, exported = arguments.export, None
-    if export and check_export_path(export).resolve() == Path(arguments.output).resolve():
-        raise ConfigurationError(f"{export} is named twice. Give --export a file of its own.")
+    if export:
+        require_distinct("--export", check_export_path(export), arguments.output)
     with opened(arguments.store) as cache:
         page = evaluation.report(cache, arguments.output)
         text = f"Wrote {page}."

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -84,14 +85,8 @@ def choose(
 
     passed = passing()
     grid = {
-        at: ScoredSetting(
-            similarities[at[1]],
-            entailments[at[0]],
-            int(right[at]),
-            int(wrong[at]),
-            bool(passed[at]),
-        )
-        for at in np.ndindex(passed.shape)
+        (e, s): ScoredSetting(x, y, int(right[e, s]), int(wrong[e, s]), bool(passed[e, s]))
+        for (e, y), (s, x) in product(enumerate(entailments), enumerate(similarities))
     }
     # Of settings that the sample can't tell apart, the strictest risks least on other traffic.
     ranked = sorted(grid.values(), key=lambda s: (-s.right, s.wrong, -s.entailment, -s.similarity))
@@ -99,6 +94,7 @@ def choose(
     chosen = _best([setting for setting in ranked if setting.passed], grid[here], correct)
     needed = None if chosen else confidence.pairs_needed(len(scored), lambda k: passing(k).any())
     shown = chosen or grid[here]
+    strictness = replace(in_use, similarity=shown.similarity, entailment=shown.entailment)
     false_hits = [pair for pair in scored if not pair.same and shown.serves(pair)]
     false_hits.sort(key=lambda p: (p.similarity or 0) * (p.entailment or 0), reverse=True)
     return Calibration(
@@ -108,9 +104,7 @@ def choose(
         different_pairs=sum(not pair.same for pair in scored),
         in_use=grid[here],
         chosen=chosen,
-        strictness=replace(in_use, similarity=chosen.similarity, entailment=chosen.entailment)
-        if chosen
-        else None,
+        strictness=strictness if chosen else None,
         more_pairs_needed=needed and needed - len(scored),
         curve=_frontier(ranked),
         worst_false_hits=tuple(false_hits[:_WORST_SHOWN]),

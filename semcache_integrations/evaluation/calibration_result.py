@@ -98,10 +98,12 @@ class Calibration:
                 f"{target} of the pairs that it serves are wrong, among pairs like these."
             ) + (" That is the setting in use: the sample shows no gain from another." * kept)
         if self.more_pairs_needed:
+            rate = self.in_use.wrong_rate or 0
+            over = f" The setting in use is over the target in this sample, at {percent(rate)}."
             return (
                 f"The sample is too small to show, with 95% confidence, that {subject} keeps "
                 f"wrong hits {target}. Label about {self.more_pairs_needed:,} more pairs like "
-                f"these, or raise the target.{self._warning()}"
+                f"these, or raise the target.{over if rate > self.max_wrong else ''}"
             )
         if not self.in_use.hits and not self.curve:
             return (
@@ -145,23 +147,16 @@ class Calibration:
 
     def __str__(self) -> str:
         sample = [
-            f"{self.same_pairs + self.different_pairs:,} pairs: {self.same_pairs:,} labelled "
-            f"same, {self.different_pairs:,} different.",
+            f"{len(self.scored):,} pairs: {self.same_pairs:,} labelled same, "
+            f"{self.different_pairs:,} different.",
             *self.notes,
             f"Turned down at any setting: {counted(self.never_served)}.",
         ]
         if "own_state" in self.never_served:
             sample.append("If your app sets a user scope, pass --scope user=any for own_state.")
         if not self.different_pairs:
-            sample.append(
-                "No pair is labelled different: the result holds only if traffic has none."
-            )
+            sample.append("No pair is labelled different, so this holds only if traffic has none.")
         return paragraphs("\n".join(sample), self._table(), self._false_hits(), self.verdict)
-
-    def _warning(self) -> str:
-        rate = self.in_use.wrong_rate or 0
-        over = f" The setting in use is over the target in this sample, at {percent(rate)}."
-        return over if rate > self.max_wrong else ""
 
     def _table(self) -> str:
         marks = {self.in_use: "in use"}

@@ -7,7 +7,8 @@ from itertools import groupby, pairwise
 from ..adapters.question import may_hold_context
 from .display import duration, one_line, share
 from .pairs import wording
-from .traffic import LoggedCall, as_typed_alike
+from .table import as_typed_alike
+from .traffic import LoggedCall
 
 
 def caveats(

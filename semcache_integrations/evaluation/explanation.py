@@ -77,22 +77,15 @@ class PairExplainer:
         rules = Stage("rules", True, None, "both questions may be cached")
         if asked == cached:
             reason = Reason("exact", "the questions are the same, so no model is asked")
-            stages = rules, Stage("exact", True, None, reason.detail)
-            return Comparison(a, b, True, reason, stages, self.strictness)
+            exact = Stage("exact", True, None, reason.detail)
+            return Comparison(a, b, True, reason, (rules, exact), self.strictness)
         found = self._matcher.explain(asked, cached, self.strictness)
         failed = [Reason(stage.name, stage.detail) for stage in found.stages if not stage.passed]
         accepted = Reason("verified", "either question would get the other's answer")
-        return Comparison(
-            a,
-            b,
-            found.accepted,
-            accepted if found.accepted else found.objection or failed[0],
-            (rules, *found.stages),
-            self.strictness,
-            found.similarity,
-            found.entailment,
-            found.objection,
-        )
+        reason = accepted if found.accepted else found.objection or failed[0]
+        stages = rules, *found.stages
+        scores = found.similarity, found.entailment, found.objection
+        return Comparison(a, b, found.accepted, reason, stages, self.strictness, *scores)
 
     def _refusal(self, question: str, name: str) -> Reason | None:
         request = Request(question, scope=self._scope)

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..adapters.conversation import Turn
 from ..adapters.tools import ToolCall
-from .table import decoded
+from .table import as_typed_alike, decoded
 
 _ROLES = {
     "human": "user", "ai": "assistant", "model": "assistant", "developer": "system",
@@ -55,7 +55,7 @@ def _turns(value: Any, role: str) -> list[Turn]:
 
 
 def _message(role: str, fields: dict[str, Any]) -> list[Turn]:
-    role = _ROLES.get(role.lower(), role.lower())
+    role = _ROLES.get(role := as_typed_alike(role), role)
     content = fields.get("content") or fields.get("parts") or fields.get("blocks") or []
     turns, texts, uses, rest = [], [], [], []
     for block in content if isinstance(content, list) else [content]:

@@ -57,14 +57,8 @@ def read_pairs(source: PairSource, columns: Mapping[str, str] | None = None) -> 
             "write yes where one answer serves both questions, and no where it doesn't."
         )
     text = from_cell if exported and table.delimited else str
-    pairs, notes = _distinct(
-        [
-            LabelledPair(
-                text(table.text(r, "a")), text(table.text(r, "b")), _label(table, r), r.line
-            )
-            for r in rows
-        ]
-    )
+    read = ((table.text(r, "a"), table.text(r, "b"), _label(table, r), r.line) for r in rows)
+    pairs, notes = _distinct([LabelledPair(text(a), text(b), same, n) for a, b, same, n in read])
     if unlabelled := len(table.rows) - len(rows):
         notes.insert(0, f"Rows with no label yet, left out: {unlabelled:,}.")
     return LabelledPairs(pairs, notes, exported)
@@ -102,14 +96,12 @@ def _distinct(pairs: list[LabelledPair]) -> tuple[list[LabelledPair], list[str]]
         elif (first := kept.setdefault(key, pair)).same != pair.same:
             disputed.append(f"{first.line} and {pair.line}")
             kept[key] = first._replace(same=False)
-    notes = []
-    if identical:
-        notes.append(f"Pairs of identical questions (exact hits), left out: {identical:,}.")
-    if repeats := len(pairs) - identical - len(kept):
-        notes.append(f"Repeats of an earlier pair, left out: {repeats:,}.")
+    left_out = {
+        "Pairs of identical questions (exact hits)": identical,
+        "Repeats of an earlier pair": len(pairs) - identical - len(kept),
+    }
+    notes = [f"{kind}, left out: {count:,}." for kind, count in left_out.items() if count]
     if disputed:
-        notes.append(
-            f"Pairs labelled both ways, counted as different: {len(disputed):,} "
-            f"(lines {'; '.join(disputed[:5])})."
-        )
+        where = f"{len(disputed):,} (lines {'; '.join(disputed[:5])})"
+        notes.append(f"Pairs labelled both ways, counted as different: {where}.")
     return list(kept.values()), notes

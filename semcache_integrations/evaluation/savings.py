@@ -30,9 +30,7 @@ class Costs:
         amounts = [(f.name, getattr(self, f.name)) for f in fields(self) if f.name != "prices"]
         amounts += [("a price", price) for pair in self.prices.values() for price in pair]
         for name, amount in amounts:
-            if amount is not None and not (
-                isinstance(amount, int | float) and 0 <= amount < math.inf
-            ):
+            if not isinstance(amount, int | float | None) or not 0 <= (amount or 0) < math.inf:
                 raise ConfigurationError(f"{name} is {amount!r}. Pass a number of 0 or more.")
 
     def of(self, call: LoggedCall) -> float | None:
@@ -72,23 +70,16 @@ class Savings:
                 daily = f"{dollars(self.daily_saving)} at {self.requests_per_day:,.0f} requests"
             rows.append(("Daily saving", daily))
         if self.mean_seconds is not None and self.mean_seconds_uncached is not None:
-            rows.append(
-                (
-                    "Mean latency",
-                    f"{duration(self.mean_seconds)}, against {duration(self.mean_seconds_uncached)}"
-                    f" uncached (even at {percent(self.latency_break_even_hit_rate)} hits)",
-                )
-            )
+            times = f"{duration(self.mean_seconds)}, against {duration(self.mean_seconds_uncached)}"
+            even = percent(self.latency_break_even_hit_rate)
+            rows.append(("Mean latency", f"{times} uncached (even at {even} hits)"))
         return rows
 
 
 def savings(
-    costs: Costs,
-    calls: Sequence[LoggedCall],
-    hits: Sequence[bool],
-    lookup_seconds: float,
-    span: float,
+    costs: Costs, calls: Sequence[LoggedCall], hits: Sequence[bool], lookup: float, span: float
 ) -> Savings:
+    """`lookup` is the mean time of one, and `span` the log's, in seconds."""
     per_day = costs.requests_per_day
     if per_day is None and span >= _SHORTEST_LOG:
         per_day = (len(calls) - 1) / span * _DAY
@@ -104,9 +95,7 @@ def savings(
         saving_per_1000=None if saving is None else saving * 1000,
         daily_saving=None if saving is None or per_day is None else saving * per_day,
         requests_per_day=per_day,
-        mean_seconds=None
-        if model_seconds is None
-        else lookup_seconds + (1 - fmean(hits)) * model_seconds,
+        mean_seconds=None if model_seconds is None else lookup + (1 - fmean(hits)) * model_seconds,
         mean_seconds_uncached=model_seconds,
-        latency_break_even_hit_rate=share(lookup_seconds, model_seconds or 0),
+        latency_break_even_hit_rate=share(lookup, model_seconds or 0),
     )

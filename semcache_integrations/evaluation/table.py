@@ -62,7 +62,7 @@ class Row(NamedTuple):
     def number(self, role: str) -> float:
         """With a decimal point or comma. NaN if it is no number."""
         with suppress(ValueError):
-            return float(self.word(role).replace(",", "."))
+            return float(as_typed_alike(self.word(role)).replace(",", "."))
         return float("nan")
 
 
@@ -125,7 +125,8 @@ def decoded(value: Any) -> Any:
     if isinstance(value, str) and value.lstrip().startswith(("[", "{", '"')):
         for load in json.loads, ast.literal_eval:
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return decoded(load(value))
+                if isinstance(held := load(value), str | list | dict):
+                    return decoded(held)
     return value
 
 
@@ -133,6 +134,11 @@ def decoded(value: Any) -> Any:
 def folded(name: str) -> str:
     """A heading without what typists vary: case, width, spaces, hyphens and underscores."""
     return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def as_typed_alike(name: str) -> str:
+    """A value without its letter case, its width or a final full stop."""
+    return unicodedata.normalize("NFKC", name).casefold().strip().removesuffix(".")
 
 
 def _at(path: Path, line: int, problem: str) -> FileError:

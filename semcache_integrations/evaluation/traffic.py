@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -12,7 +11,7 @@ from ..adapters.conversation import Turn, question_turn
 from ..errors import ConfigurationError
 from ..scope import role as role_of
 from .messages import turns_in
-from .table import Column, PathArgument, Row, Table, decoded, folded, read_table
+from .table import Column, PathArgument, Row, Table, as_typed_alike, decoded, folded, read_table
 from .timestamps import timestamps
 
 # Where gateways, LangSmith and Langfuse keep a call's arguments.
@@ -23,7 +22,7 @@ _SETTINGS = (
     "thinking", "previous_response_id", "conversation", "context", "history", "chat_history",
 )  # fmt: skip
 _METADATA = re.compile(r"(?:\w+\.)?metadata\.([^.]+)")
-_MODEL_CALLS = ("llm", "chat_model", "GENERATION")
+_BROKEN_MESSAGES = re.compile(r"""[\[\s"]{0,9}\{\W{1,20}(role|content|messages|lc)\\?["']""")
 
 
 def _argument(*names: str) -> tuple[str, ...]:
@@ -97,7 +96,7 @@ def read_traffic(
         return calls, None
     whole = read_table(source, TRAFFIC_COLUMNS, columns)
     # A trace also has a row for each chain, retriever and tool around its model calls.
-    traced = [r for r in whole.rows if r.word("kind") in _MODEL_CALLS and r.word("question")]
+    traced = [row for row in whole.rows if _is_model_call(row) and decoded(row.cells["question"])]
     table = replace(whole, rows=traced or whole.rows)
     rows = zip(table.rows, timestamps(table), strict=True)
     return [_call(table, row, time, columns or {}) for row, time in rows], whole
@@ -130,22 +129,21 @@ def _call(table: Table, row: Row, timestamp: float | None, chosen: Mapping[str, 
     )
 
 
+def _is_model_call(row: Row) -> bool:
+    return as_typed_alike(row.word("kind")) in ("llm", "chat_model", "generation")
+
+
 def _turns(table: Table, row: Row) -> list[Turn]:
     """Empty for a bare question, which may itself be JSON."""
     cell, heading = row.cells["question"], table.columns["question"]
     if isinstance(cell, str) and folded(heading) in ("question", "text", "query"):
         return []
-    if not isinstance(value := decoded(cell), list | dict):
-        return [Turn("user", str(value))] if row.word("kind") in _MODEL_CALLS else []
-    if turns := turns_in(value, "user"):
+    if isinstance(value := decoded(cell), str) and not _BROKEN_MESSAGES.match(value):
+        return [Turn("user", value)] if _is_model_call(row) else []
+    if not isinstance(value, str) and (turns := turns_in(value, "user")):
         return turns
-    advice = "Name the field that has the question, as in --question-column input.topic."
+    advice = "Was it cut short? Or name the question's field, as in --question-column input.topic."
     raise table.error(row, "question", f"That is no list of messages. {advice}")
-
-
-def as_typed_alike(name: str) -> str:
-    """A name without its letter case, its width or a final full stop."""
-    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
 
 
 def _temperature(table: Table, row: Row) -> float | None:

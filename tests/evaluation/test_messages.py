@@ -148,6 +148,17 @@ def test_an_input_of_an_unknown_form_is_an_error_and_not_a_low_hit_rate(read, fo
     assert read(record, form=form, question="input.topic")[0].question == "Why?"
 
 
+def test_messages_that_a_spreadsheet_cut_short_are_not_taken_for_a_question(read):
+    with pytest.raises(FileError, match=r"line 2: .*cut short"):
+        read({**GENERATION, "input": json.dumps(MESSAGES)[:50]}, form="CSV")
+
+
+def test_roles_and_kinds_are_read_in_any_letter_case(read):
+    typed = {**GENERATION, "type": "Generation", "input": [{"role": "Human ", "content": "Why?"}]}
+    (call,) = read(typed, {**typed, "type": "span"})
+    assert call.turns[0].role == "user"
+
+
 def test_a_question_that_is_json_stays_as_it_was_asked(read):
     assert read({"question": '{"text": "x"}'}, form="CSV")[0].question == '{"text": "x"}'
 
