@@ -3,17 +3,18 @@
 from argparse import ArgumentParser, Namespace
 
 from .. import evaluation
-from ..evaluation.display import aligned, counted, dollars, duration, percent, visible
+from ..evaluation.display import advised, aligned, counted, dollars, duration, percent, visible
 from ..evaluation.review import check_export_path, opened
 from ..telemetry.stats import Stats
 from .command import Command, Output, assignment, filled, require_distinct, scope_of
 
 
 def stats(arguments: Namespace) -> Output:
-    """Print a store's totals, over all the processes that use it."""
+    """Print what costs the most hits, and a store's totals over all the processes that use it."""
     with opened(arguments.store) as cache:
         totals = cache.stats()
-    return Output(aligned(_rows(totals)), totals.as_dict())
+    text = advised(totals.advice, totals.requests) + "\n\n" + aligned(_rows(totals))
+    return Output(text.lstrip(), totals.as_dict())
 
 
 def _rows(totals: Stats) -> list[tuple[str, str]]:

@@ -5,7 +5,10 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
+from ..telemetry.advice import Advice
+
 T = TypeVar("T")
+ADVICE_SHOWN = 5
 
 # Control codes drive a terminal, and the others hide, break or reorder the text around them.
 _UNSEEN = re.compile(
@@ -58,6 +61,14 @@ def aligned(rows: Sequence[Sequence[str]], indent: str = "") -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     return "\n".join(indent + line for line in lines)
+
+
+def advised(advice: Sequence[Advice], requests: int) -> str:
+    rows = []
+    for each in advice[:ADVICE_SHOWN]:
+        cause = f"{each.count:,} ({percent(share(each.count, requests))})", visible(each.cause)
+        rows += [cause, ("", f"    {visible(each.fix)}")] if each.fix else [cause]
+    return f"What costs the most hits, by requests:\n{aligned(rows, '  ')}" if rows else ""
 
 
 def paragraphs(*parts: str) -> str:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from .display import aligned, counted, duration, one_line, paragraphs, percent, share, visible
+from ..telemetry.advice import Advice
+from .display import advised, aligned, counted, duration, one_line, paragraphs, percent, share
 from .savings import Savings
 
 
@@ -42,6 +43,7 @@ class Replay:
     misses: Mapping[str, int]
     bypasses: Mapping[str, int]
     not_stored: Mapping[str, int]
+    advice: tuple[Advice, ...]
     warm_hit_rate: float
     """Over the last quarter of the log, when the cache is no longer empty."""
     mean_lookup_seconds: float
@@ -84,11 +86,12 @@ class Replay:
             *self.savings.rows(),
         ]
         if self.columns:
-            read = (r if r == h else f"{visible(h)} as {r}" for r, h in self.columns.items())
+            read = (r if r == h else f"{one_line(h)} as {r}" for r, h in self.columns.items())
             unread = one_line(", ".join(self.unread_columns), 80)
             rows.insert(0, ("Columns", ", ".join(read) + (unread and f" (not read: {unread})")))
         return paragraphs(
             aligned(rows),
+            advised(self.advice, self.requests),
             _listed("Wrong hits", self.wrong_hits),
             _listed("Least similar hits", self.least_similar_hits),
             _listed("Most similar misses", self.most_similar_misses),

@@ -9,6 +9,7 @@ from itertools import accumulate
 from statistics import fmean
 from typing import Any
 
+from ..adapters import replies
 from ..adapters.conversation import Turn, request_for
 from ..adapters.fingerprint import fingerprint
 from ..adapters.question import Question
@@ -18,7 +19,7 @@ from ..errors import ConfigurationError, SemcacheError
 from ..primitives.digest import digest
 from ..scope import Mode, as_scope, scope_in
 from ..telemetry.events import Event
-from ..types import Answer, Candidate, Hit, Miss, Reason, Request
+from ..types import Answer, Candidate, Hit, Miss, Request
 from .caveats import caveats
 from .display import with_progress
 from .messages import reply_in
@@ -28,7 +29,6 @@ from .savings import Costs, savings
 from .traffic import LoggedCall, TrafficSource, read_traffic
 
 _SHOWN = 5
-_FAILED = Reason("model_error", "the logged call failed")
 _OUR_OPTIONS = {"store", "clock", "on_event", "shadow"}
 
 
@@ -80,6 +80,7 @@ def replay(
         misses=stats.misses,
         bypasses=stats.bypasses,
         not_stored=stats.not_stored,
+        advice=stats.advice,
         warm_hit_rate=fmean(hit[len(calls) * 3 // 4 :]),
         mean_lookup_seconds=lookup_seconds,
         savings=savings(costs, calls, hit, lookup_seconds, span),
@@ -173,9 +174,10 @@ class _Replayer:
 
 
 def _answer(cache: SemanticCache, call: LoggedCall, reply: Turn, number: int) -> Answer:
-    refusal = tool_refusal(reply.text, reply.calls, cache.options.read_only_tools)
-    flaw = _FAILED if call.answer is None else refusal
-    return Answer(step_text(reply.text, reply.calls), number, flaw=flaw)
+    flaw = replies.FAILED if call.answer is None else replies.flaw(call.answer)
+    flaw = flaw or tool_refusal(reply.text, reply.calls, cache.options.read_only_tools)
+    text = step_text(reply.text, reply.calls)
+    return Answer(text, number, flaw=flaw, is_tool_call=bool(reply.calls))
 
 
 def _points(call: LoggedCall) -> list[str]:

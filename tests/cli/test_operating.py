@@ -1,3 +1,4 @@
+import html
 import socket
 import subprocess
 import sys
@@ -68,6 +69,22 @@ def test_stats_and_the_report_show_live_traffic(semcache, live):
     assert semcache("report", "answers.db", "--export", "s.csv").status == 0
     assert "<mark>how can</mark>" in Path("semcache-report.html").read_text(encoding="utf-8")
     assert REWORDED in Path("s.csv").read_text(encoding="utf-8")
+
+
+def test_stats_and_the_report_open_with_what_costs_the_most_hits(semcache, make_cache, tmp_path):
+    cache = make_cache(tmp_path / "answers.db")
+    for number in range(4):
+        with cache.scope(**{"<i>session": number}):
+            cache.get_or_compute(RESET, lambda: "So.")
+    cache.get_or_compute("What is my balance?", lambda: "Low.")
+    cache.drain()
+    _, cause, fix, *rest = semcache("stats", "answers.db").out.splitlines()
+    assert "3 (60.0%)" in cause and fix.strip() == 'SemanticCache(ignore=["<i>session"])'
+    assert "cache.scope(user=" in rest[1]
+    semcache("report", "answers.db")
+    page = Path("semcache-report.html").read_text(encoding="utf-8")
+    assert "<i>session" not in page
+    assert html.unescape(page).index(fix.strip()) < page.index("Savings")
 
 
 @pytest.mark.parametrize("command", COMMANDS)
