@@ -30,9 +30,11 @@ def sample(question, cached="Why?", outcome="hit", similarity=0.9, agreed=None, 
 
 def store_with(folder, samples):
     store = open_store(folder / "answers.db")
-    entry = Entry("key", "Why?", "Because.", None, (), NOW, None)
-    entry_id = store.put(Draft(entry, (), None, None, None), store.read("key", NOW).ticket)
-    store.add_notes([each.as_note(entry_id) for each in samples], KEPT)
+    ids = {}
+    for key, each in {each.cached_question: each for each in samples}.items():
+        entry = Entry(key, key, each.cached_answer, None, (), NOW, None)
+        ids[key] = store.put(Draft(entry, (), None, None, None), store.read(key, NOW).ticket)
+    store.add_notes([each.as_note(ids[each.cached_question]) for each in samples], KEPT)
     store.add_counts({"hit:semantic": 3, "miss:<b>name</b>": 1, "similarity_hit:45": 3})
     store.close()
     return folder / "answers.db"
