@@ -8,7 +8,6 @@ from typing import TypeVar
 from ..telemetry.advice import Advice
 
 T = TypeVar("T")
-ADVICE_SHOWN = 5
 
 # Control codes drive a terminal, and the others hide, break or reorder the text around them.
 _UNSEEN = re.compile(
@@ -63,9 +62,14 @@ def aligned(rows: Sequence[Sequence[str]], indent: str = "") -> str:
     return "\n".join(indent + line for line in lines)
 
 
+def costliest(advice: Sequence[Advice]) -> Sequence[Advice]:
+    """What a line of code would mend, or with none of that, the other causes."""
+    return ([each for each in advice if each.fix] or advice)[:5]
+
+
 def advised(advice: Sequence[Advice], requests: int) -> str:
     rows = []
-    for each in advice[:ADVICE_SHOWN]:
+    for each in costliest(advice):
         cause = f"{each.count:,} ({percent(share(each.count, requests))})", visible(each.cause)
         rows += [cause, ("", f"    {visible(each.fix)}")] if each.fix else [cause]
     return f"What costs the most hits, by requests:\n{aligned(rows, '  ')}" if rows else ""

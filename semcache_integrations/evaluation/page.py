@@ -59,7 +59,7 @@ def render(stats: Stats, samples: Sequence[Sample]) -> str:
     template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
         stats=stats,
-        advice=stats.advice[: display.ADVICE_SHOWN],
+        advice=display.costliest(stats.advice),
         made=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         bins=_histogram(stats),
         sampled=len(pairs),

@@ -46,7 +46,7 @@ def draw(calibration: Calibration, file: PathArgument | None = None) -> "Figure"
         axes.plot(x, y, "o-", c="#1f6feb", ms=4, clip_on=False, zorder=3, label="the best settings")
     axes.axhline(target, color="#c62828", ls="--", lw=1, label=f"target: {target * 100:g}%")
     marked = [("in use", calibration.in_use, "s", "#202124")]
-    if calibration.chosen and not calibration.checked:
+    if calibration.chosen and calibration.chosen != calibration.in_use:
         marked.append(("chosen", calibration.chosen, "o", "#188038"))
     for name, setting, marker, colour in marked:
         label = f"{name}: {setting}"
