@@ -178,7 +178,7 @@ class SemanticCache:
 
     def scope(self, **dimensions: object) -> AbstractContextManager[None]:
         """Keep the calls inside apart from those with another tenant, user or any other value."""
-        if self._pipeline.tenancy.note(as_ids(dimensions)):
+        if self._pipeline.tenancy.resolve(as_ids(dimensions), {}).roles:
             self._pipeline.housekeeper.start()
         return scoped(**dimensions)
 
@@ -332,7 +332,7 @@ class SemanticCache:
         It uses no model, counts nothing, and gives None if the store is out.
         """
         pipeline = self._pipeline
-        keyed = pipeline.tenancy.resolve(Request(question, scope=scope)).keyed
+        keyed = pipeline.tenancy.resolve(scope, {}).keyed
         with suppress(StoreError):
             found = pipeline.store.read(keys.turn_key(keyed, question, answer), pipeline.clock())
             return found.entry.question if found.entry else None

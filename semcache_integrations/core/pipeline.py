@@ -173,10 +173,10 @@ class Pipeline:
 
     def _open(self, request: Request) -> Lookup | Reason:
         """Find where the request belongs and read what is there, or say why it must bypass."""
-        scope = self.tenancy.resolve(request)
+        scope = self.tenancy.resolve(request.scope, request.spelled_scope)
         if request.mode is Mode.SKIP or request.uncacheable:
             return request.uncacheable or SKIPPED
-        if scope.whole is not request.scope:
+        if scope.whole != request.scope:
             request = replace(request, scope=scope.whole)
         request_class = self.policy.classify(request)
         if reason := self.policy.gate(request, request_class):

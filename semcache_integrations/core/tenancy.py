@@ -1,6 +1,8 @@
 """Who is asking: which scope names key an answer, and whether a scope has been lost."""
 
 from contextlib import suppress
+from functools import lru_cache
+from types import MappingProxyType
 from typing import NamedTuple
 
 from ..errors import StoreError
@@ -9,10 +11,12 @@ from ..scope import Scope, as_scope, dimension, folded, role
 from ..stores import Store
 from ..stores.base import Snapshot
 from ..stores.breaker import check_writable
-from ..types import Reason, Request
+from ..types import Reason
 
 HAS_TENANTS = "scoped"
 """Kept among the store's pauses, so that every process learns it from its first read."""
+
+_Pairs = tuple[tuple[str, str], ...]
 
 _HOW = (
     "A scope does not follow a call into a thread pool, out of a FastAPI `def` dependency (make it "
@@ -46,31 +50,14 @@ class Tenancy:
     def __init__(self, store: Store, options: Options) -> None:
         self._store = store
         self._required = options.require_tenant
-        self._ignored = options.ignore | {dimension(name) for name in options.ignore}
+        self._ignored = options.ignore.union(map(dimension, options.ignore))
         self._has_tenants = self._is_saved = False
 
-    def resolve(self, request: Request) -> ResolvedScope:
-        given = request.scope
-        if not given:
-            return ResolvedScope(given, given, (), set())
-        named = given if all(dimension(name) == name for name in given) else as_scope(given)
-        ignored = {name: value for name, value in named.items() if folded(name) in self._ignored}
-        kept = {name: value for name, value in named.items() if name not in ignored}
-        whole = {**request.spelled_scope, **given, **named, **_with_tenant(named)}
-        return ResolvedScope(
-            given if whole == given else whole,
-            _with_tenant(kept),
-            tuple(ignored.values()),
-            self.note(named),
-        )
-
-    def note(self, scope: Scope) -> set[str]:
-        """Remember a scope that names someone. Return the roles that it fills."""
-        # An empty id is what a missing header turns into, and all such callers would share it.
-        roles = {role(name) for name, value in scope.items() if value.strip()} & {"tenant", "user"}
-        if roles and self._required is not False:
+    def resolve(self, scope: Scope, spelled: Scope) -> ResolvedScope:
+        resolved = _resolved(tuple(scope.items()), tuple(spelled.items()), self._ignored)
+        if resolved.roles and self._required is not False:
             self._has_tenants = True
-        return roles
+        return resolved
 
     def refusal(self, scope: ResolvedScope, snapshot: Snapshot) -> Reason | None:
         self._is_saved = HAS_TENANTS in snapshot.paused
@@ -86,6 +73,18 @@ class Tenancy:
                 check_writable(self._store)
                 self._store.set_paused(HAS_TENANTS, True)
                 self._is_saved = True
+
+
+@lru_cache(maxsize=1024)
+def _resolved(given: _Pairs, spelled: _Pairs, ignore: frozenset[str]) -> ResolvedScope:
+    named = as_scope(dict(given))
+    ignored = {name: value for name, value in named.items() if folded(name) in ignore}
+    kept = {name: value for name, value in named.items() if name not in ignored}
+    whole = {**dict(spelled), **dict(given), **named, **_with_tenant(named)}
+    # An empty id is what a missing header turns into, and all such callers would share it.
+    roles = {role(name) for name, value in named.items() if value.strip()} & {"tenant", "user"}
+    scopes = MappingProxyType(whole), MappingProxyType(_with_tenant(kept))
+    return ResolvedScope(*scopes, tuple(ignored.values()), roles)
 
 
 def _with_tenant(scope: Scope) -> Scope:
