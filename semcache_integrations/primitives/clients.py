@@ -27,11 +27,13 @@ _TRACING = re.compile(
 )
 _TOKENS = re.compile(r"\w*(token|key|credentials?)_provider|use_azure_ad")
 # An app's class may give one of these names another meaning.
-_OF_FRAMEWORKS = frozenset({
-    "cache", "verbose", "_verbose", "tags", "metadata", "profile", "custom_get_token_ids",
-    "require_finish_signal", "include_response_headers", "validate_model_on_init", "_use_async",
-    "_client_cleanup", "default_metadata", "_langsmith_gateway_headers", "_azure_ad_token",
+_OF_FRAMEWORKS = frozenset({"verbose", "_verbose", "_use_async", "_azure_ad_token"})
+_OF_LANGCHAIN_MODELS = frozenset({
+    "cache", "tags", "metadata", "profile", "custom_get_token_ids", "require_finish_signal",
+    "include_response_headers", "validate_model_on_init", "_client_cleanup", "default_metadata",
+    "_langsmith_gateway_headers",
 })  # fmt: skip
+_FRAMEWORKS = ("langchain", "llama_index.")
 _FAKES = re.compile(r"(langchain_\w+|llama_index\.core)\..*(fake|mock)")
 _OF_FAKES = frozenset({"i", "last_chat_messages", "last_called_chat_function", "tool_calls"})
 _LIBRARIES = re.compile(
@@ -39,14 +41,19 @@ _LIBRARIES = re.compile(
 )
 _MACHINERY = re.compile(
     r"(_?asyncio|threading|concurrent|logging|ssl|httpcore\d?|urllib3|opentelemetry|tenacity"
-    r"|google\.(auth|oauth2)|azure\.identity|semcache_integrations)\.|_thread\.(?!_local)"
+    r"|httpx_aiohttp|google\.(auth|oauth2)|azure\.identity|semcache_integrations)\.|_thread\.(?!_local)"
 )
 _STAINLESS_STATE = frozenset({
     "_version", "_platform", "_idempotency_header", "_default_stream_cls", "_token_cache",
     "_lazy_tracer", "_otel", "_open_telemetry", "_middleware_chain", "_ambient_authorizations",
     "_strict_response_validation", "_base_url_was_default", "_unchosen_base_url",
 })  # fmt: skip
-_OF_HTTPX = frozenset({b"accept", b"accept-encoding", b"connection", b"user-agent"})
+_HTTPX_ATTRIBUTES = frozenset({
+    "_base_url", "_auth", "_params", "_headers", "_cookies", "_timeout", "follow_redirects",
+    "max_redirects", "_event_hooks", "_trust_env", "_default_encoding", "_state", "_transport",
+    "_mounts",
+})  # fmt: skip
+_HTTPX_HEADERS = frozenset({b"accept", b"accept-encoding", b"connection", b"user-agent"})
 _BALANCER_COOKIES = ("__cf", "_cf", "AWSALB", "ARRAffinity")
 
 LAZY: tuple[tuple[str, object, str], ...] = (
@@ -109,9 +116,11 @@ def framework_view(
     kind: type, own: Iterable[type]
 ) -> tuple[frozenset[str], Callable[[Attributes], Attributes]]:
     """Return the attributes that a framework gave this class for its own ends, and a last touch."""
-    libraries = [base for base in kind.__mro__ if base.__module__.startswith(("lang", "llama_"))]
+    libraries = [base for base in kind.__mro__ if base.__module__.startswith(_FRAMEWORKS)]
     is_fake = any(_FAKES.match(base.__module__) for base in libraries)
     names = _OF_FRAMEWORKS | _OF_FAKES if is_fake else _OF_FRAMEWORKS
+    if any(base.__name__ == "BaseLanguageModel" for base in libraries):
+        names |= _OF_LANGCHAIN_MODELS
     if own:
         declared = {name for base in libraries for name in _annotated(base)}
         names = names.intersection(declared).difference(*map(_annotated, own))
@@ -156,11 +165,15 @@ def _stainless(client: Any) -> Attributes:
 
 
 def _httpx(client: Any) -> Attributes:
-    headers = [(key, value) for _, key, value in client._headers._list if key not in _OF_HTTPX]
+    headers = [(key, value) for _, key, value in client._headers._list if key not in _HTTPX_HEADERS]
     jar = client._cookies.jar
     cookies = jar._cookies and {c.name: c.value for c in jar if not _is_sticky(c.name)}
     hooks = {when: each for when, each in client._event_hooks.items() if each}
+    kind = type(client)
     return {
+        # What a subclass adds.
+        **{name: getattr(client, name) for name in sorted(vars(client).keys() - _HTTPX_ATTRIBUTES)},
+        "class": None if is_library(kind.send) and is_library(kind.build_request) else kind,
         "headers": {k.decode("latin-1"): v.decode("latin-1") for k, v in headers} or None,
         "params": client._params._dict or None,
         "cookies": cookies or None,

@@ -37,7 +37,15 @@ View = Callable[[Any], Mapping[str, Any] | None]
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 _DATA = _SCALARS | {list, tuple, dict, set, frozenset}
 # Mappings whose keys name settings. Anywhere else "timeout" is data, such as a schema's property.
-_SETTINGS = ("model_kwargs", "additional_kwargs", "client_kwargs", "client_args", "_options")
+_SETTINGS = (
+    "model_kwargs",
+    "additional_kwargs",
+    "client_kwargs",
+    "client_args",
+    "stream_options",
+    "http_options",
+    "_identifying_params",
+)
 _PLUMBING = frozenset({"_abc_impl", "model_config", "model_fields", "model_computed_fields"})
 
 
@@ -102,10 +110,11 @@ class Describer:
         return found
 
     def _named(self, name: str, value: Any) -> object:
-        if type(value) is dict and name.endswith("headers"):
-            return self.settings({k: value[k] for k in sorted(value) if not is_tracing(k)})
-        if type(value) is dict and name.endswith(_SETTINGS):
-            return self.settings(essential(value))
+        if type(value) is dict and all(type(key) is str for key in value):
+            if name.endswith("headers"):
+                return self.settings({k: value[k] for k in sorted(value) if not is_tracing(k)})
+            if name.endswith(_SETTINGS):
+                return self.settings(essential(value))
         return self.value(value)
 
     def _mapping(self, values: Mapping[Any, Any], of_schema: bool = False) -> object:
@@ -143,7 +152,9 @@ class Describer:
             return layout.name, self._mapping(value), self.held(value)
         if hasattr(kind, "state_dict") and hasattr(kind, "parameters"):
             # Reading every weight would take seconds, and training moves all of them.
-            return layout.name, [each.flatten()[:16].tolist() for each in value.parameters()]
+            weights = [each.flatten()[:16].tolist() for each in value.parameters()]
+            public = {name: each for name, each in vars(value).items() if name[0] != "_"}
+            return layout.name, weights, self.settings(public)
         if isinstance(value, Iterator):
             return _token(value), self.held(value)
         return layout.name, self.held(value), self._native(value) if layout.is_native else None
@@ -164,7 +175,8 @@ class Describer:
 def attributes(value: Any) -> dict[str, Any]:
     """Return what an object holds, private and on its class too, less what can't matter."""
     layout = _layout(type(value))
-    for name, unset, fill in layout.lazy:
+    keeps_clients = layout.lazy and getattr(value, "__dict__", {}).get("reuse_client", True)
+    for name, unset, fill in layout.lazy if keeps_clients else ():
         # Or the first call would change the description, by building the client that it uses.
         with suppress(Exception):
             if getattr(value, name) == unset and callable(method := getattr(value, fill)):

@@ -14,8 +14,10 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple, TypedDict
 
+import httpx
 import numpy as np
 import pytest
+from langchain_core.documents import Document
 from pydantic import SecretStr, create_model
 
 from semcache_integrations.primitives.fingerprint import describe
@@ -45,6 +47,12 @@ class Pair(NamedTuple):
 class Labelled(dict):
     def __init__(self, value):
         self.label = value
+
+
+class Signing(httpx.Client):
+    def __init__(self, value):
+        super().__init__(verify=False)
+        self._tenant = value
 
 
 def made_class(value):
@@ -80,6 +88,8 @@ HOLDERS = [
     lambda v: partial(print, v),
     lambda v: Plain(v).read,
     lambda v: [v].append,
+    lambda v: Document("Text.", metadata={"page": v}),
+    Signing,
     lambda v: SecretStr(str(v)),
     lambda v: re.compile(str(v)),
     lambda v: Path(str(v)),
