@@ -1,6 +1,7 @@
 """The hashes under which things are stored. Changing one changes the stored format."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..errors import ConfigurationError
@@ -21,15 +22,21 @@ class Address(NamedTuple):
 def address(request: Request, scope: Scope, policy: str) -> Address:
     context = digest(request.context, *_flat(request.parts)) if request.parts else request.context
     context = context or plain_context(request.model, request.instructions, request.temperature)
-    namespace = digest(context, policy, *_flat(scope))
+    namespace = _namespace(context, policy, *scope.items())
     question = nfc(request.question).strip()
     return Address(namespace, entry_key(namespace, question), question)
+
+
+@lru_cache(maxsize=64)
+def _namespace(context: str, policy: str, *scope: tuple[str, str]) -> str:
+    return digest(context, policy, *_flat(dict(scope)))
 
 
 def _flat(named: Mapping[str, str]) -> list[str]:
     return [text for pair in sorted(named.items()) for text in pair]
 
 
+@lru_cache(maxsize=32)
 def plain_context(model: str, instructions: str, temperature: float | None) -> str:
     return digest(model, instructions, "" if temperature is None else repr(float(temperature)))
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..scope import Mode, role
 from ..stores.base import Draft, Snapshot
-from ..types import Candidate, Entry, Hit, HitId, Layer, Miss, Reason, Request, Vector
+from ..types import Candidate, Entry, Hit, HitId, Layer, Miss, Reason, Request, Ticket, Vector
 from . import keys
 from .class_options import ClassOptions
 from .singleflight import Flight
@@ -35,6 +35,10 @@ class Lookup(NamedTuple):
         """Whether it brings a new answer, whatever is stored."""
         request = self.request
         return request.mode is Mode.REFRESH or (bool(request.seed) and not request.internal)
+
+    @property
+    def ticket(self) -> Ticket:
+        return self.request.ticket or self.snapshot.ticket
 
     @property
     def exact_only(self) -> Reason | None:

@@ -43,7 +43,7 @@ from .functions import as_sources
 from .ignored import shown_value
 from .pending import Lookup, Match, PendingMiss
 from .refreshes import Refreshes
-from .removals import Removals
+from .removals import UNWRITTEN, Removals
 from .review import Reviewer
 from .search import PERSONAL, Search
 from .singleflight import Caller, Flight, Flights
@@ -147,6 +147,10 @@ class Pipeline:
     ) -> Steps[Decision | Request]:
         """A request comes back if `confirm` says to look there instead."""
         lookup = self._open(request)
+        if lookup is UNWRITTEN:
+            yield Lane.WRITE
+            self.removals.retry()
+            lookup = self._open(request)
         if isinstance(lookup, Reason):
             return Bypass(lookup)
         found = yield from self._exact(lookup, lookup.snapshot, confirm)
@@ -189,23 +193,27 @@ class Pipeline:
                 self.removals.discard_key(address.key, self.clock)
             raise
         lookup = Lookup(request, scope, address, self.classes[request_class.name], snapshot)
-        reason = self.tenancy.refusal(scope, snapshot) or self.removals.stop(lookup, snapshot)
-        return reason or (lookup if snapshot.entry else self._respelled(lookup))
+        if snapshot.entry is None and not request.parts and scope.respells(request.spelled_scope):
+            lookup = self._respelled(lookup)
+        stopped = self.tenancy.refusal(scope, snapshot) or self.removals.stop(
+            lookup, lookup.snapshot
+        )
+        return stopped or lookup
 
     def _respelled(self, lookup: Lookup) -> Lookup:
         """Move here an entry that format 1 filed under the app's own spelling of the scope."""
-        request, spelled, now = lookup.request, lookup.request.spelled_scope, self.clock()
-        if request.parts or not lookup.scope.respells(spelled):
+        request, now = lookup.request, self.clock()
+        former = keys.address(request, request.spelled_scope, self.policy.fingerprint)
+        ticket, _, entry, alias = self.store.read(former.key, now)
+        if entry is None or alias:
             return lookup
-        former = self.store.read(keys.address(request, spelled, self.policy.fingerprint).key, now)
-        ids = [former.entry.id] if former.entry and not former.alias else []
-        for entry, vector in self.store.entries(ids, now):
-            # Its id is when it was written, so an erasure of the tenant since then refuses it.
-            draft = lookup.draft(replace(entry, key=lookup.address.key), vector)
-            self.store.put(draft, Ticket(former.ticket.epoch, entry.id))
-            self.removals.discard([entry.id])
-            return lookup._replace(snapshot=self.store.read(lookup.address.key, now))
-        return lookup
+        ids, vectors = self.store.vectors(lookup.options.space(former.namespace), entry.id - 1, 1)
+        vector = vectors[0] if ids == [entry.id] else None
+        # Its id is when it was written, so an erasure of the tenant since then refuses it.
+        moved = lookup.draft(replace(entry, key=lookup.address.key), vector)
+        self.store.put(moved, Ticket(ticket.epoch, entry.id))
+        self.store.remove(entry.id)
+        return lookup._replace(snapshot=self.store.read(lookup.address.key, now))
 
     def _exact(
         self, lookup: Lookup, snapshot: Snapshot, confirm: Confirm | None
@@ -344,7 +352,8 @@ class Pipeline:
             flight.land()
             self.flights.release()
         if isinstance(found, Request):
-            return found
+            # The caller may reuse what it retrieved on the way here.
+            return replace(found, ticket=lookup.ticket)
         if isinstance(found, Hit):
             self.housekeeper.used(found.entry.id)
             if self.options.shadow and not lookup.request.internal:
@@ -403,7 +412,7 @@ class Pipeline:
 
     def _admit(self, miss: PendingMiss, answer: Answer) -> Entry | Reason | None:
         """Return the new entry, or why there is none. A shadow hit has neither."""
-        lookup = miss.lookup
+        lookup, seconds = miss.lookup, time.perf_counter() - miss.missed_at
         kept: Entry | Reason | None = None
         try:
             answer = replace(answer, sources=as_sources(answer.sources))
@@ -412,7 +421,7 @@ class Pipeline:
             kept = self._refusal(miss, answer)
             # Shadow mode stores what serving would have, so that its hit rate is the real one.
             if kept is None and miss.reason is not SHADOW:
-                kept = self._write(miss, answer)
+                kept = self._write(miss, self._draft(miss, answer, seconds))
             if not (isinstance(kept, Reason) or lookup.replaces or lookup.request.internal):
                 self._learn(miss, answer, kept)
         except Exception as error:
@@ -425,6 +434,7 @@ class Pipeline:
             # That the new answer could not take its place makes the old one no better.
             taken = kept.key if isinstance(kept, Entry) else None
             self.removals.discard(old.id for old in miss.outdated if old.key != taken)
+            self.removals.retry()
         return kept
 
     def _refusal(self, miss: PendingMiss, answer: Answer) -> Reason | None:
@@ -439,13 +449,12 @@ class Pipeline:
             return PERSONAL
         return reason or shown_value(answer, (*request.ignored, *lookup.scope.ignored), request)
 
-    def _write(self, miss: PendingMiss, answer: Answer) -> Entry | Reason:
-        lookup, draft = miss.lookup, self._draft(miss, answer)
+    def _write(self, miss: PendingMiss, draft: Draft) -> Entry | Reason:
+        lookup = miss.lookup
         if reason := self.removals.holding({*draft.tags, *draft.guards}):
             return reason
         overtaken = self.refreshes.overtook(lookup, miss.missed_at, draft.vector)
-        ticket = lookup.request.ticket or lookup.snapshot.ticket
-        if overtaken or (id := self.store.put(draft, ticket)) is None:
+        if overtaken or (id := self.store.put(draft, lookup.ticket)) is None:
             return OVERTAKEN
         entry = replace(draft.entry, id=id, group=id)
         if miss.replaced and entry.key != lookup.address.key:
@@ -458,7 +467,7 @@ class Pipeline:
         self.housekeeper.make_room()
         return entry
 
-    def _draft(self, miss: PendingMiss, answer: Answer) -> Draft:
+    def _draft(self, miss: PendingMiss, answer: Answer, seconds: float) -> Draft:
         lookup, request, now = miss.lookup, miss.lookup.request, self.clock()
         _, key, question = lookup.address
         vector = miss.match.vector if miss.match else None
@@ -477,7 +486,7 @@ class Pipeline:
             expires_at=lookup.options.expiry(now),
             input_tokens=answer.input_tokens,
             output_tokens=answer.output_tokens,
-            seconds=time.perf_counter() - miss.missed_at,
+            seconds=seconds,
         )
         return lookup.draft(entry, vector)._replace(
             guards=lookup.question_tags(miss.replaced) | lookup.pause_tags(),

@@ -40,6 +40,8 @@ class Removals:
 
     def _after_fork(self) -> None:
         self._pausing = threading.RLock()
+        self._writers: dict[_Removal, object] = {}
+        """Who is writing each, since a second write would take from the first one's count."""
 
     def by_sources(self, sources: Iterable[str]) -> int:
         tags = frozenset(keys.source_tags(sources))
@@ -102,9 +104,8 @@ class Removals:
     def retry(self) -> None:
         with suppress(StoreError):
             for name, removal in self._unwritten.copy().items():
-                check_writable(self._store)
-                if self._unwritten.get(name) is removal:
-                    self._write(name, removal)
+                if self._writers.setdefault(removal, mine := object()) is mine:
+                    self._write(name, removal, again=True)
 
     def stop(self, lookup: Lookup, snapshot: Snapshot) -> Reason | None:
         """Why the request must go around the cache, or may not have the entry in the snapshot."""
@@ -126,6 +127,7 @@ class Removals:
         return None
 
     def _now(self, name: object, removal: _Removal) -> int:
+        self._writers[removal] = self
         self._unwritten[name] = removal
         try:
             return self._write(name, removal)
@@ -135,11 +137,18 @@ class Removals:
                 "trying for as long as it runs."
             ) from error
 
-    def _write(self, name: object, removal: _Removal) -> int:
-        count = removal.write()
-        if self._unwritten.get(name) is removal:
-            self._unwritten.pop(name, None)
-        return count
+    def _write(self, name: object, removal: _Removal, again: bool = False) -> int:
+        try:
+            if again:
+                if self._unwritten.get(name) is not removal:
+                    return 0
+                check_writable(self._store)
+            count = removal.write()
+            if self._unwritten.get(name) is removal:
+                self._unwritten.pop(name, None)
+            return count
+        finally:
+            self._writers.pop(removal, None)
 
     def _of_entry(self, id: int) -> _Removal:
         return _Removal(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from ..scope import role
 from ..stores import Store
 from ..telemetry.events import Event
 from ..telemetry.recorder import Recorder
@@ -27,6 +28,10 @@ class Reviewer:
         self._store, self._recorder, self._learner, self._clock = store, recorder, learner, clock
 
     def served(self, lookup: Lookup, hit: Hit) -> None:
+        whole, _, ignored, roles = lookup.scope
+        # It would go with another user's entry, where erasing this user could not reach it.
+        if any(role(name) in roles and value in ignored for name, value in whole.items()):
+            return
         sample = Sample.of("hit", lookup.address.question, hit, hit.reason, self._clock())
         self._recorder.keep(sample.as_note(hit.entry.id))
 

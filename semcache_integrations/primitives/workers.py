@@ -31,8 +31,9 @@ class Workers:
     def __init__(self, local_models: bool) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         # More threads than cores would only keep the event loop from running.
-        models = min(cores or 1, 8) if local_models else 32
-        self._sizes = {Lane.READ: 4, Lane.WRITE: 2, Lane.MODEL: models, Lane.OTHER: 32}
+        few = min(cores or 1, 8)
+        models = few if local_models else 32
+        self._sizes = {Lane.READ: 4, Lane.WRITE: max(few, 2), Lane.MODEL: models, Lane.OTHER: 32}
         self._after_fork()
         after_fork(self)
 

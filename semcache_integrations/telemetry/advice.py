@@ -117,7 +117,10 @@ def _mend(reason: str, part: str) -> tuple[str, str]:
         cause, fix = _MENDS[reason]
     elif reason in SWITCHABLE:
         cause = f"A rule kept it out: {SWITCHABLE[reason]}."
-        fix = "" if reason in _KEEP else f'SemanticCache(disabled_rules=["{reason}"])'
+        if reason in _KEEP:
+            return cause, ""
+        cause += " Switch it off only if that is untrue of your traffic."
+        fix = f'SemanticCache(disabled_rules=["{reason}"])'
     else:
         return f"{reason.replace('_', ' ').capitalize()}.", ""
     return cause.replace("{name}", name), fix.replace("{quoted}", json.dumps(name))

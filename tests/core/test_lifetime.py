@@ -233,3 +233,11 @@ def test_an_id_is_the_same_as_a_bare_string_or_an_enum(cache):
 def test_a_pause_that_could_stop_nothing_is_refused(make_cache, target):
     with pytest.raises(ConfigurationError):
         make_cache(classes=[RequestClass("faq", route="faq")]).pause(**target)
+
+
+def test_a_discarded_entry_is_at_once_no_longer_served(cache):
+    cache.discard([cache.admit(cache.lookup(Request(QUESTION)), Answer("Broken."))])
+    assert not isinstance(cache.lookup(Request(REWORDED)), Hit)
+    assert not isinstance(cache.lookup(Request(QUESTION)), Hit)
+    cache.drain()
+    assert cache.stats().invalidations == {"entry": 1}

@@ -1,5 +1,6 @@
 """A model that loads on first need, and whose every fault is a ModelError."""
 
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -120,9 +121,9 @@ class Model(Generic[T]):
 
 def _downloaded(seconds: float) -> int:
     """The size of the files, whole or not, that the hub's client wrote in the last seconds."""
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    with suppress(OSError):
-        files = [file.stat() for file in Path(HF_HUB_CACHE).glob("*/blobs/*")]
+    # Not imported here: after a fork, an import that the loading thread had begun never ends.
+    with suppress(OSError, KeyError, AttributeError):
+        folder = sys.modules["huggingface_hub.constants"].HF_HUB_CACHE
+        files = [file.stat() for file in Path(folder).glob("*/blobs/*")]
         return sum(file.st_size for file in files if file.st_mtime > time.time() - seconds)
     return 0
