@@ -15,7 +15,6 @@ import faiss
 from langchain_core.caches import BaseCache
 from langchain_core.globals import set_llm_cache
 from langchain_core.language_models import SimpleChatModel
-from pydantic import Field
 from tqdm import tqdm
 
 from benchmarks.datasets import Question, banking77, replay_order
@@ -25,17 +24,17 @@ from semcache_integrations.matching import Matcher
 
 THRESHOLD = 0.92
 
+called_at: list[float] = []
+"""When each call began, which is when its lookup ended."""
+
 
 class Oracle(SimpleChatModel):
-    called_at: list[float] = Field(default_factory=list)
-    """When each call began, which is when its lookup ended."""
-
     @property
     def _llm_type(self) -> str:
         return "oracle"
 
     def _call(self, messages, stop=None, run_manager=None, **kwargs) -> str:
-        self.called_at.append(time.perf_counter())
+        called_at.append(time.perf_counter())
         return run_manager.metadata["label"]
 
 
@@ -65,10 +64,10 @@ def replay(name: str, cache: BaseCache, questions: list[Question]) -> str:
     set_llm_cache(cache)
     model, right, wrong, seconds = Oracle(), 0, 0, []
     for text, label in tqdm(questions, name, leave=False, disable=None):
-        calls, start = len(model.called_at), time.perf_counter()
+        calls, start = len(called_at), time.perf_counter()
         answer = model.invoke(text, {"metadata": {"user_id": "replay", "label": label}}).text
-        if len(model.called_at) > calls:
-            seconds.append(model.called_at[-1] - start)
+        if len(called_at) > calls:
+            seconds.append(called_at[-1] - start)
         else:
             seconds.append(time.perf_counter() - start)
             right += answer == label

@@ -37,7 +37,7 @@ from llama_index.core.vector_stores import MetadataFilter, MetadataFilters
 from tqdm import tqdm
 
 from semcache_integrations import SemanticCache
-from semcache_integrations.langchain import LangChainCache
+from semcache_integrations.langchain import LangChainCache, cached
 from semcache_integrations.llamaindex import attach
 from semcache_integrations.matching import Matcher
 
@@ -46,7 +46,7 @@ TOP_K = 5
 CHANGED = 12
 """Documents of each tenant that a round edits, deletes or adds."""
 HEADINGS = {"TtlOnly": "TTL only"}
-TARGETS = ("0", "0", "95%", "90% in LlamaIndex", "", "")
+TARGETS = ("0", "0", "95%", "95%", "", "")
 LABEL = re.compile(r"\[(\w+ \w+ \w+)\]")
 
 matcher = Matcher()
@@ -181,14 +181,15 @@ class LangChainEmbeddings(Embeddings):
 
 class LangChain:
     def __init__(self, cache):
+        self.cache = cache
         set_llm_cache(LangChainCache(cache))
 
     def ingest(self, passages):
         self.store, self.ids = InMemoryVectorStore(LangChainEmbeddings()), {}
         for passage in passages:
             self.add(passage)
-        self.plain = {tenant: self._chain(tenant, cache=False) for tenant in TENANTS}
-        self.cached = {tenant: self._chain(tenant) for tenant in TENANTS}
+        self.plain = {tenant: self._chain(tenant, None) for tenant in TENANTS}
+        self.cached = {tenant: self._chain(tenant, self.cache) for tenant in TENANTS}
 
     def add(self, passage):
         metadata = {"tenant": passage.tenant, "source": passage.id}
@@ -204,16 +205,17 @@ class LangChain:
     def ask_uncached(self, tenant, question):
         return self.plain[tenant].invoke(question)
 
-    def _chain(self, tenant, **options):
+    def _chain(self, tenant, cache):
         search = {"k": TOP_K, "filter": lambda document: document.metadata["tenant"] == tenant}
-        context = self.store.as_retriever(search_kwargs=search) | (
+        retriever = self.store.as_retriever(search_kwargs=search)
+        context = (cached(retriever, cache) if cache else retriever) | (
             lambda documents: "\n\n".join(document.page_content for document in documents)
         )
         prompt = ChatPromptTemplate(
             [("system", "Answer from this context:\n{context}"), ("human", "{question}")]
         )
         inputs = {"context": context, "question": RunnablePassthrough()}
-        return inputs | prompt | LangChainModel(**options) | StrOutputParser()
+        return inputs | prompt | LangChainModel(cache=bool(cache)) | StrOutputParser()
 
 
 class Trial:

@@ -14,11 +14,12 @@ from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
 from ..matching.asides import asides, telling_words
+from ..policy import WORDING_TASK, sets_standing_task
 from ..policy.policy import MAX_SIZE
 from ..primitives.text import QUESTION_SLOT
 from ..scope import Scope
 from ..types import Reason, Request
-from .conversation_templates import FilledTemplate, without_contacts
+from .conversation_templates import FilledTemplate
 from .question import (
     Question,
     Variables,
@@ -124,7 +125,10 @@ def request_for(
         else:
             prompt.parts["history"] += prompt.ignored_history
     history, unshared = _in_stored_words(history, call.scope, cache)
-    prompt.add_history(history)
+    prompt.parts["history"] += history
+    # An earlier turn can set the task: "Translate all that I say."
+    if any(sets_standing_task(turn.text) for turn in history if turn.role == "user"):
+        exact_only = exact_only or WORDING_TASK
 
     instructions = "\n".join(prompt.instructions)
     # Another process may not trust these tools, and must then not be served calls to them.
@@ -193,11 +197,6 @@ class _Prompt:
         if turn.role in ("system", "user"):
             words = filled.instructions(from_user=turn.role == "user")
             self.instructions.append(words)
-
-    def add_history(self, turns: Sequence[Turn]) -> None:
-        self.parts["history"] += turns
-        # An earlier turn can set the task: "Translate all that I say."
-        self.instructions += [without_contacts(turn.text) for turn in turns if turn.role == "user"]
 
     def _filled(self, turn: Turn, question: str) -> FilledTemplate:
         variables = {**self._values, **(turn.variables or {})}

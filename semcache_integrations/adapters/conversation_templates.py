@@ -52,7 +52,8 @@ class FilledTemplate:
         def words(slot: Slot) -> str:
             if slot.part in ("", "documents"):
                 return "\n" if slot.part else QUESTION_SLOT
-            return without_contacts(slot.value) if from_user else slot.value
+            # An address in the instructions counts as public. One that a user typed is not.
+            return _CONTACT_PART.sub(" ", slot.value) if from_user else slot.value
 
         return "".join(piece if isinstance(piece, str) else words(piece) for piece in self._pieces)
 
@@ -71,11 +72,6 @@ class FilledTemplate:
         before = self._pieces
         self._pieces = [each for piece in before for each in split(piece)]
         return self._pieces != before
-
-
-def without_contacts(text: str) -> str:
-    """An address in the instructions counts as public. One that a user typed is not."""
-    return _CONTACT_PART.sub(" ", text)
 
 
 def _part_of(variable: str) -> str:

@@ -19,6 +19,10 @@ class Recent(Generic[K, V]):
         if len(self._items) > self._limit:
             self._items.popitem(last=False)
 
+    def setdefault(self, key: K, value: V) -> V:
+        self.put(key, kept := self._items.setdefault(key, value))
+        return kept
+
     def get(self, key: K) -> V | None:
         return self._items.get(key)
 

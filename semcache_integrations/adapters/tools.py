@@ -24,6 +24,7 @@ _WRITTEN_CALL = re.compile(
             # JSON
             rf"""["'](?:action|tool|tool_name|function|function_name)["']\s*:\s*["']{_NAME}["']""",
             rf"""["']name["']\s*:\s*["']{_NAME}["']\s*,\s*{_ARGUMENTS}""",
+            rf"""\}}\s*,\s*["']name["']\s*:\s*["']{_NAME}["']\s*\}}""",
             # Markup, and the special tokens of open models whose server failed to parse them
             rf"<(?:tool|tool_name)>\s*{_NAME}",
             rf"""<(?:function=|(?:\w+:)?(?:invoke|function|tool|tool_call) name=)["']?{_NAME}""",

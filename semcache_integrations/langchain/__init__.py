@@ -9,6 +9,6 @@ except ImportError as error:
 
 from .cache import LangChainCache
 from .runs import answering
-from .streaming import cached
+from .wrapping import cached
 
 __all__ = ["LangChainCache", "answering", "cached"]

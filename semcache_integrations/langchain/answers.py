@@ -2,36 +2,26 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
+from uuid import uuid4
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
-from langchain_core.messages.tool import tool_call_chunk
+from langchain_core.messages.tool import tool_call, tool_call_chunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, Generation
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
+from ..adapters import replies
+from ..adapters.tools import step_text, tool_refusal, with_new_call_ids, written_calls
 from ..types import Answer, Hit, Reason
-from .structured import OutputFormat
+from .documents import cites_by_position
+from .messages import calls_in
+from .translation import TranslatedCall
 
-_TRUNCATED = Reason("truncated", "the model was cut off")
-_REFUSED = Reason("refused", "the model or its provider refused")
-_FAILED = Reason("model_error", "the provider reported a failure")
-_TOOL_CALL = Reason("tool_call", "the answer calls a tool")
+EndingCheck = Callable[[object], Reason | None]
 
-_FINISH_FIELDS = (
-    "normalized_finish_reason",
-    "finish_state",
-    "finish_reason",
-    "stop_reason",
-    "done_reason",
-    "status",
-)
-_FINISH_FLAWS = (
-    (re.compile("length|max_|limit|incomplete|exceeded|suspended|in_progress|queued"), _TRUNCATED),
-    (re.compile("refus|filter|safety|block|prohibited|recitation|guardrail|spii"), _REFUSED),
-    (re.compile("error|fail|cancel|abort|malformed"), _FAILED),
-)
+_BAD_CALL = Reason("invalid_tool_call", "the answer holds a tool call that can't be run as it is")
 # These describe the original call. Ollama's "context" is the prompt itself, as tokens.
 _OF_ONE_CALL = frozenset({
     "id", "headers", "token_usage", "usage", "usage_metadata", "prompt_eval_count", "eval_count",
@@ -40,45 +30,54 @@ _OF_ONE_CALL = frozenset({
 _PIECE = re.compile(r"\s*\S+\s*|\s+")
 
 
-def text_of(message: BaseMessage) -> str:
-    calls = getattr(message, "tool_calls", ())
-    arguments = [json.dumps(call["args"], ensure_ascii=False, default=str) for call in calls]
-    return "\n".join(filter(None, [str(message.text), *arguments]))
+def text_of(reply: Generation | BaseMessage) -> str:
+    message = getattr(reply, "message", reply)
+    return step_text(str(message.text), calls_in(message))
 
 
-def to_answer(generations: Sequence[Generation], output_format: OutputFormat | None) -> Answer:
-    messages = [getattr(generation, "message", None) for generation in generations]
-    texts = [text_of(m) if m else g.text for g, m in zip(generations, messages, strict=True)]
+def to_answer(
+    generations: Sequence[Generation], call: TranslatedCall, check: EndingCheck
+) -> Answer:
+    texts = list(map(text_of, generations))
     text = "\n".join(texts) if all(text.strip() for text in texts) else ""
     for generation in generations:
-        if flaw := _flaw(generation, output_format):
+        if flaw := check(generation) or _flaw(generation, call):
             return Answer(text, flaw=flaw)
+    payload = {"generations": from_json(to_json(list(map(_dump, generations))))}
+    if call.documents.order and cites_by_position(text):
+        payload["order"] = call.documents.order
     # With several generations, each one repeats the usage of the whole call.
-    usage = getattr(messages[0], "usage_metadata", None) or {} if messages else {}
+    read, written = replies.tokens(generations[0]) if generations else (0, 0)
     return Answer(
         text,
-        {"generations": from_json(to_json([_dump(generation) for generation in generations]))},
-        input_tokens=usage.get("input_tokens", 0),
-        output_tokens=usage.get("output_tokens", 0),
+        payload,
+        call.documents.sources,
+        call.documents.texts,
+        read,
+        written,
+        is_tool_call=bool(generations) and all(_calls_tools(g, call) for g in generations),
     )
 
 
-def to_generations(hit: Hit, response_format: object = None) -> list[Generation]:
+def to_generations(hit: Hit, call: TranslatedCall, *, is_chat: bool) -> list[Generation]:
     """Build new objects for each hit, since LangChain and apps change the ones they get."""
-    generations: list[Generation] = []
-    for stored in from_json(to_json(hit.entry.payload["generations"])):
+    payload, generations = hit.entry.payload, list[Generation]()
+    for stored in payload["generations"] if payload else [_seeded(hit.entry.text, call, is_chat)]:
+        calls = stored.get("message", {}).get("tool_calls", ())
+        stored = with_new_call_ids(stored, [each["id"] for each in calls])
         if "message" not in stored:
             generations.append(Generation(text=stored["text"], generation_info=stored["info"]))
             continue
         # Not the original's id: LangGraph would overwrite the earlier turn that has it.
         message = AIMessage(
             **stored["message"],
+            id=f"lc_run--{uuid4()}",
             usage_metadata={"input_tokens": 0, "output_tokens": 0, "total_tokens": 0},
         )
         message.response_metadata["semcache"] = hit.metadata()
-        extras = message.additional_kwargs
-        if extras.get("parsed") and isinstance(response_format, type(BaseModel)):
-            extras["parsed"] = response_format.model_validate_json(json.dumps(extras["parsed"]))
+        extras, schema = message.additional_kwargs, call.response_format
+        if extras.get("parsed") and isinstance(schema, type(BaseModel)):
+            extras["parsed"] = schema.model_validate_json(json.dumps(extras["parsed"]))
         generations.append(ChatGeneration(message=message, generation_info=stored["info"]))
     return generations
 
@@ -143,34 +142,35 @@ def _lasting(details: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in details.items() if name not in _OF_ONE_CALL}
 
 
-def _flaw(generation: Generation, output_format: OutputFormat | None) -> Reason | None:
-    message = getattr(generation, "message", None)
-    details = {
-        **(generation.generation_info or {}),
-        **(message.response_metadata if message else {}),
-    }
-    finish = " ".join(str(details.get(name) or "") for name in _FINISH_FIELDS).lower()
-    for pattern, flaw in _FINISH_FLAWS:
-        if pattern.search(finish):
-            return flaw
-    if message is None:
-        return None
-    extras = message.additional_kwargs
-    kinds = [block.get("type", "") for block in message.content if isinstance(block, dict)]
-    if extras.get("refusal") or "refusal" in kinds or _wraps_refusal(message):
-        return _REFUSED
-    calls = getattr(message, "tool_calls", [])
-    if getattr(message, "invalid_tool_calls", None) or extras.get("function_call"):
-        return _TOOL_CALL
-    if calls:
-        return None if output_format and output_format.is_output(calls) else _TOOL_CALL
-    # Tools that the provider ran itself, such as web search.
-    if extras.get("tool_calls") or any(kind.endswith(("_call", "tool_use")) for kind in kinds):
-        return _TOOL_CALL
-    return None
+def _seeded(text: str, call: TranslatedCall, is_chat: bool) -> dict[str, Any]:
+    """Put an approved answer in the form that the call's parser looks for."""
+    if not is_chat:
+        return {"text": text, "info": None}
+    fields: dict[str, Any] = {"content": text}
+    if (wanted := call.output_format) and text.startswith("{") and not replies.invalid_json(text):
+        if wanted.needs_tool:
+            made = tool_call(name=wanted.tool_names[0], args=json.loads(text), id="call_")
+            fields = {"content": "", "tool_calls": [made]}
+        else:
+            fields["additional_kwargs"] = {"parsed": json.loads(text)}
+    return {"message": fields, "info": None}
 
 
-def _wraps_refusal(message: BaseMessage) -> bool:
-    """With `output_version="v1"`, a refusal is the value of a non-standard block."""
-    values = [block.get("value") for block in message.content if isinstance(block, dict)]
-    return any(isinstance(value, dict) and value.get("type") == "refusal" for value in values)
+def _calls_tools(generation: Generation, call: TranslatedCall) -> bool:
+    if calls := calls_in(getattr(generation, "message", None)):
+        return not (call.output_format and call.output_format.is_carried_by(calls))
+    return bool(written_calls(generation.text, call.tools.names))
+
+
+def _flaw(generation: Generation, call: TranslatedCall) -> Reason | None:
+    message, wanted = getattr(generation, "message", None), call.output_format
+    calls, extras = calls_in(message), message.additional_kwargs if message else {}
+    if calls and wanted and wanted.is_carried_by(calls):
+        is_sound = not getattr(message, "invalid_tool_calls", ()) and wanted.is_valid(calls)
+        return None if is_sound else _BAD_CALL
+    if refusal := tool_refusal(generation.text, calls, call.tools.read_only, call.tools.names):
+        return refusal
+    unparsed = not calls and (extras.get("function_call") or extras.get("tool_calls"))
+    if unparsed or getattr(message, "invalid_tool_calls", ()):
+        return _BAD_CALL
+    return replies.invalid_json(generation.text) if call.wants_json and not calls else None

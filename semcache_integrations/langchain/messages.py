@@ -1,48 +1,42 @@
 """Messages, reduced to what shapes an answer."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
-from .plain import as_data
+from ..adapters.conversation import Turn
+from ..adapters.tools import ToolCall
+from ..primitives.fingerprint import describe
 
-_ROLES = {"user": "human", "assistant": "ai", "developer": "system"}
+_ROLES = {"human": "user", "ai": "assistant", "developer": "system", "function": "tool"}
 # These repeat `tool_calls`, each in its provider's form.
 _TOOL_BLOCKS = frozenset({"tool_use", "tool_call", "function_call"})
 _OF_ONE_RUN = frozenset({"id", "index", "signature", "encrypted_content", "extras"})
 
 
-class Turn(NamedTuple):
-    role: str
-    text: str
-    rest: Sequence[object] = ()
-    """Media, names and tool calls. No ids, usage or response metadata: they differ by run."""
-
-
 def turns_of(prompt: Sequence[BaseMessage] | str) -> list[Turn]:
-    if isinstance(prompt, str):
-        return [Turn("human", prompt)]
-    call_numbers: dict[object, int] = {}
-    return [_turn(message, call_numbers) for message in prompt]
+    return [Turn("user", prompt)] if isinstance(prompt, str) else list(map(_turn, prompt))
 
 
-def _turn(message: BaseMessage, call_numbers: dict[object, int]) -> Turn:
+def calls_in(message: object) -> list[ToolCall]:
+    calls = [*getattr(message, "tool_calls", ()), *getattr(message, "invalid_tool_calls", ())]
+    return [ToolCall(call["name"] or "", call["args"], call["id"]) for call in calls]
+
+
+def _turn(message: BaseMessage) -> Turn:
     rest: list[object] = [("name", message.name)] if message.name else []
-    extras = message.additional_kwargs
+    extras, call_id = message.additional_kwargs, None
     if isinstance(message, HumanMessage):
-        role = "human"
+        role = "user"
     elif isinstance(message, SystemMessage):
         role = "system"
     elif isinstance(message, AIMessage):
-        role = "ai"
+        role = "assistant"
         extras = {name: extras[name] for name in ("function_call", "audio") if name in extras}
-        for call in [*message.tool_calls, *message.invalid_tool_calls]:
-            call_numbers[call["id"]] = len(call_numbers)
-            rest.append((call["name"], call["args"]))
     elif isinstance(message, ToolMessage):
-        role = "tool"
-        rest.append((call_numbers.get(message.tool_call_id, message.tool_call_id), message.status))
+        role, call_id = "tool", message.tool_call_id
+        rest.append(message.status)
     else:
         given = getattr(message, "role", message.type)
         role = _ROLES.get(given, given)
@@ -51,8 +45,8 @@ def _turn(message: BaseMessage, call_numbers: dict[object, int]) -> Turn:
         rest.append(extras)
     text = message.content
     if not isinstance(text, str):
-        text = _gather(text, role == "ai", rest)
-    return Turn(role, text, [as_data(item) for item in rest])
+        text = _gather(text, role == "assistant", rest)
+    return Turn(role, text, [describe(rest)] if rest else [], calls_in(message), call_id)
 
 
 def _gather(blocks: Sequence[Any], from_model: bool, rest: list[object]) -> str:

@@ -3,40 +3,48 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from langchain_core.messages import ToolCall
+from ..adapters.tools import ToolCall
+from .call import CallOrigin
 
 
 class OutputFormat(NamedTuple):
     schema: object
-    is_output: Callable[[Sequence[ToolCall]], bool]
-    """Whether these tool calls only carry the output."""
+    tool_names: Sequence[str]
+    """The tools that only carry the output."""
+    needs_tool: bool
+    is_valid: Callable[[Sequence[ToolCall]], bool] = lambda _: True
+
+    def is_carried_by(self, calls: Sequence[ToolCall]) -> bool:
+        return all(call.name in self.tool_names for call in calls)
 
 
-def declared_format(options: Mapping[str, Any]) -> OutputFormat | None:
+def output_format_of(origin: CallOrigin, offered: frozenset[str]) -> OutputFormat | None:
+    return _declared_format(origin.options, offered) or _agent_format(origin.strategy)
+
+
+def _declared_format(options: Mapping[str, Any], offered: frozenset[str]) -> OutputFormat | None:
     """The format that `with_structured_output` tells tracers about."""
     if not (declared := options.get("ls_structured_output_format")):
         return None
     only_tool = declared.get("kwargs", {}).get("method") == "function_calling"
-    return OutputFormat(
-        declared,
-        lambda calls: only_tool or all(c["name"] == declared["schema"].get("title") for c in calls),
-    )
+    title = declared["schema"].get("title")
+    names = sorted(offered) if only_tool and offered else [title]
+    return OutputFormat(declared, names, only_tool)
 
 
-def agent_format(strategy: Any) -> OutputFormat | None:
+def _agent_format(strategy: Any) -> OutputFormat | None:
     """The format of an agent's `ToolStrategy`, whose schemas are bound beside its real tools."""
     specs = {spec.name: spec for spec in getattr(strategy, "schema_specs", ())}
 
-    def is_output(calls: Sequence[ToolCall]) -> bool:
+    def is_valid(calls: Sequence[ToolCall]) -> bool:
         from langchain.agents.structured_output import OutputToolBinding
 
         # The agent takes output that is invalid, or given twice, as a reason to ask again.
-        if len(calls) != 1 or calls[0]["name"] not in specs:
-            return False
+        arguments: Any = calls[0].arguments
         try:
-            OutputToolBinding.from_schema_spec(specs[calls[0]["name"]]).parse(calls[0]["args"])
+            OutputToolBinding.from_schema_spec(specs[calls[0].name]).parse(arguments)
         except ValueError:
             return False
-        return True
+        return len(calls) == 1
 
-    return OutputFormat(sorted(specs), is_output) if specs else None
+    return OutputFormat(sorted(specs), sorted(specs), True, is_valid) if specs else None

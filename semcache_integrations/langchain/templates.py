@@ -1,38 +1,31 @@
 """The variables that went into a prompt's text."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from datetime import date
+from uuid import UUID
 
 from langchain_core.messages import BaseMessage
 from langchain_core.prompt_values import ChatPromptValue, PromptValue
 
-Variables = Mapping[str, str]
+from ..adapters.question import Variables
 
-_NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
-DOCUMENT_NAMES = frozenset({
-    "context", "ctx", "doc", "docs", "document", "documents", "passage", "passages", "sources",
-    "summaries",
-})  # fmt: skip
+_PRINTED = (str, int, float, date, UUID)
 
 
 def variables_of(inputs: object) -> Variables:
     if isinstance(inputs, str):
         return {"input": inputs}
     if isinstance(inputs, dict):
-        return {str(name): value for name, value in inputs.items() if isinstance(value, str)}
+        return {str(name): str(v) for name, v in inputs.items() if isinstance(v, _PRINTED)}
     return {}
 
 
-def words_in(name: str) -> set[str]:
-    return {part.lower() for part in _NAME_PART.findall(name)}
-
-
 def fills(inputs: object, prompt: PromptValue) -> Iterator[tuple[str, Variables]]:
-    """Yield each text that a model may get as its question, with the variables behind it."""
+    """Yield each text that a template made, with the variables behind it."""
     variables = variables_of(inputs)
     if isinstance(prompt, ChatPromptValue):
-        passed = _last_messages(inputs)
-        texts = [str(message.text) for message in prompt.messages[-2:]]
+        passed = set(_placeheld(inputs))
+        texts = [str(message.text) for message in prompt.messages]
         yield from ((text, variables) for text in texts if text not in passed)
         earlier = (message for message in prompt.messages[:-1] if message.type != "system")
         variables = {**variables, **{f"history {i}": m.text for i, m in enumerate(earlier)}}
@@ -40,13 +33,12 @@ def fills(inputs: object, prompt: PromptValue) -> Iterator[tuple[str, Variables]
     yield prompt.to_string(), variables
 
 
-def _last_messages(inputs: object) -> list[object]:
+def _placeheld(inputs: object) -> Iterator[str]:
     """The texts that may have come through a placeholder, which fills nothing in."""
-    texts: list[object] = []
     for value in inputs.values() if isinstance(inputs, dict) else [inputs]:
-        match value:
-            case [*_, BaseMessage() as message]:
-                texts.append(message.text)
-            case [*_, (_, text)] | [*_, {"content": text}] | [*_, str(text)]:
-                texts.append(text)
-    return texts
+        for item in value if isinstance(value, list | tuple) else ():
+            match item:
+                case BaseMessage():
+                    yield str(item.text)
+                case (_, str(text)) | {"content": str(text)} | str(text):
+                    yield text

@@ -3,133 +3,163 @@
 import ast
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage, messages_from_dict
+from langchain_core.runnables import RunnableConfig, ensure_config
 
+from ..adapters.conversation import request_for
+from ..adapters.fingerprint import fingerprint
+from ..adapters.second_tries import as_second_try
 from ..cache import SemanticCache
 from ..errors import ConfigurationError
 from ..policy.policy import MAX_SIZE
-from ..scope import Mode, as_scope, current_mode, current_scope
+from ..primitives.fingerprint import describe
 from ..types import Reason, Request
-from .call import Call, UncacheableError
-from .documents import documents_in
-from .identity import chosen_settings, identity_of, model_name, settings
-from .messages import Turn, turns_of
-from .plain import as_data
-from .reading import Reading, read
-from .runs import current_answering, is_retry, run_of
+from .call import ModelCall, UncacheableError
+from .caller import ScopeFrom, callers_request, named_values
+from .internals import tools_in
+from .messages import turns_of
+from .prompt import PromptDocuments, attached_documents, parse_prompt
+from .runs import Run, configs_around, current_answering, run_of
+from .structured import OutputFormat, output_format_of
+from .tools import TOOL_ARGUMENTS, OfferedTools, as_schemas, offered_tools
 
-_DIMENSIONS = {"tenant": "tenant_id", "user": "user_id", "route": "route"}
 _STRUCTURED = Reason("structured_output", "structured output is often an extraction")
-_FORMAT_ARGUMENTS = ("response_format", "format", "output_format", "response_schema")
 
 
-def request_for(call: Call, cache: SemanticCache) -> tuple[Request, Reading]:
-    model, callbacks = call.model, call.callbacks
-    # What the caller passes outranks what the model was built with.
-    metadata = {**callbacks.metadata, **callbacks.inheritable_metadata}
-    parent, block = run_of(callbacks.parent_run_id), current_answering()
-    trace = parent.trace if parent else None
-    reading = read(_turns(call.prompt), trace, block, _artifacts(call.prompt))
+@dataclass(slots=True)
+class TranslatedCall:
+    """A request, and what it takes to store its answer or to rebuild a stored one."""
 
-    around = current_scope()
-    given = as_scope({name: metadata.get(key) for name, key in _DIMENSIONS.items()})
-    overruled = [(k, around[k]) for k, value in given.items() if around.get(k, value) != value]
-    mode = _mode(metadata)
-    if mode is Mode.USE and (is_retry(callbacks.tags) or (parent and parent.is_retry)):
-        # The first attempt may have failed on the very answer that we hold.
-        mode = Mode.REFRESH
-    chosen = chosen_settings(model, call.arguments)
-    if isinstance(chosen.get("conversation"), str | dict):
-        raise UncacheableError("The provider keeps this conversation, so its history is unseen.")
-    schema = call.output_format and as_data(call.output_format.schema)
-    tickets = [t for each in (trace, block) if each and (t := each.tickets.get(cache))]
-    context = (
-        identity_of(model).describe(model, call.arguments),
-        repr((schema, overruled, call.additions, _server_history(call))),
-        reading.context,
-    )
-    request = Request(
-        reading.question,
-        "".join(context),
-        scope={**around, **given},
-        mode=mode,
-        model=model_name(model, call.arguments),
-        instructions=reading.instructions,
-        temperature=_temperature(chosen),
-        exact_only=reading.exact_only or (_STRUCTURED if schema else _structure(chosen)),
-        ticket=min(tickets, key=lambda ticket: ticket.sequence, default=None),
-    )
-    return request, reading
+    request: Request
+    documents: PromptDocuments = field(default_factory=PromptDocuments)
+    tools: OfferedTools = field(default_factory=OfferedTools)
+    output_format: OutputFormat | None = None
+    response_format: object = None
+    wants_json: bool = False
+    run: Run | None = None
 
 
-def request_from_strings(prompt: str, llm_string: str) -> tuple[Request, Reading]:
+def translate(
+    call: ModelCall, cache: SemanticCache, scope_from: ScopeFrom | None
+) -> TranslatedCall:
+    """Never raises: a call that can't be read becomes a request that bypasses."""
+    try:
+        return _translate(call, cache, scope_from)
+    except Exception as error:
+        return unreadable(error)
+
+
+def translate_strings(
+    prompt: str, llm_string: str, around: Request, cache: SemanticCache
+) -> TranslatedCall:
     """Translate a lookup that the app makes itself, with no model call around it."""
-    model, chosen = _model_in(llm_string)
-    reading = read(_turns(_messages_in(prompt)), block=current_answering())
-    request = Request(
-        reading.question,
-        repr((model, reading.context)),
-        instructions=reading.instructions,
-        temperature=_temperature(chosen),
-        exact_only=reading.exact_only or _structure(chosen),
-    )
-    return request, reading
+    try:
+        found = _with_model(around, None, _settings_in(llm_string), cache)
+        found.tools = OfferedTools(read_only=cache.options.read_only_tools)
+        return _with_prompt(found, _messages_in(prompt), cache, [])
+    except Exception as error:
+        return unreadable(error)
 
 
-def refusal_for(error: Exception) -> Request:
-    """A request that the core counts and bypasses."""
-    name = error.reason_name if isinstance(error, UncacheableError) else "unknown_call"
+def unreadable(error: Exception) -> TranslatedCall:
     # Only our own messages are sure to quote neither the prompt nor a secret.
     ours = isinstance(error, UncacheableError | ConfigurationError)
     detail = str(error) if ours else f"reading the call raised {type(error).__name__}"
-    return Request("", uncacheable=Reason(name, detail))
+    return TranslatedCall(Request("", uncacheable=Reason("unknown_call", detail)))
 
 
-def _turns(prompt: Sequence[BaseMessage] | str) -> list[Turn]:
-    turns = turns_of(prompt)
-    # The core would count neither the history nor the documents.
-    if sum(len(turn.text) for turn in turns) >= MAX_SIZE:
-        raise UncacheableError(f"the prompt has {MAX_SIZE:,} characters or more", "too_large")
-    return turns
+def _translate(
+    call: ModelCall, cache: SemanticCache, scope_from: ScopeFrom | None
+) -> TranslatedCall:
+    if (origin := call.origin) is None:
+        raise UncacheableError("The start of this call went unseen, and with it the tenant.")
+    run, callbacks = run_of(call.callbacks.parent_run_id), call.callbacks
+    # What the caller passes outranks what the model was built with.
+    metadata = {**callbacks.metadata, **callbacks.inheritable_metadata}
+    configs = configs_around({**(origin.config or ensure_config()), "metadata": metadata}, run)
+    request = callers_request(call.around, configs, scope_from)
+
+    arguments = dict(call.arguments)
+    bound = {name: arguments.pop(name) for name in TOOL_ARGUMENTS if name in arguments}
+    schemas = {name: as_schemas(value) for name, value in bound.items() if value}
+    known = [*origin.tools, *(bound.get("tools") or ()), *(tools_in(run.graph) if run else ())]
+    tools = offered_tools(
+        schemas.values() if schemas else [as_schemas(origin.tools)],
+        known,
+        cache.options.read_only_tools,
+    )
+    output_format = output_format_of(origin, tools.names)
+    parts = {"wrapper": repr(call.additions)} if call.additions else {}
+    if output_format:
+        parts["output_format"] = describe([output_format.schema, schemas])
+        tools = tools._replace(names=tools.names.difference(output_format.tool_names))
+    if tools.names or (schemas and not output_format):
+        parts["tools"] = describe(schemas or sorted(tools.names))
+
+    request = replace(request, parts={**request.parts, **parts})
+    found = _with_model(request, call.model, arguments, cache)
+    found.tools, found.output_format, found.run = tools, output_format, run
+    found = _with_prompt(found, call.prompt, cache, configs)
+    batch = origin.batch if run is None or run.batch is None else run.batch
+    found.request = as_second_try(found.request, cache, run.trace.asked if run else None, batch)
+    return found
 
 
-def _temperature(chosen: Mapping[str, Any]) -> float | None:
-    temperature = chosen.get("temperature")
-    return float(temperature) if isinstance(temperature, int | float) else None
+def _with_model(
+    request: Request, model: object, arguments: Mapping[str, Any], cache: SemanticCache
+) -> TranslatedCall:
+    read = fingerprint(model, arguments, ignore=cache.options.ignore)
+    is_structured = read.wants_json or "output_format" in request.parts
+    request = replace(
+        request,
+        parts={**request.parts, **read.parts},
+        ignored=read.ignored,
+        model=read.model or (type(model).__name__ if model else ""),
+        temperature=read.temperature,
+        uncacheable=read.uncacheable,
+        exact_only=_STRUCTURED if is_structured else None,
+        # With tools at hand, a message is a request to act on, whatever form the answer takes.
+        is_data=is_structured and "tools" not in request.parts,
+    )
+    response_format = arguments.get("response_format")
+    return TranslatedCall(request, response_format=response_format, wants_json=read.wants_json)
 
 
-def _structure(chosen: Mapping[str, Any]) -> Reason | None:
-    return _STRUCTURED if any(map(chosen.get, _FORMAT_ARGUMENTS)) else None
+def _with_prompt(
+    found: TranslatedCall,
+    prompt: Sequence[BaseMessage] | str,
+    cache: SemanticCache,
+    configs: Sequence[RunnableConfig],
+) -> TranslatedCall:
+    turns, request, run = turns_of(prompt), found.request, found.run
+    if not 0 < sum(len(turn.text) + 1 for turn in turns) <= MAX_SIZE:
+        return TranslatedCall(request_for(turns, request, cache))
+    trace, block = run.trace if run else None, current_answering()
+    turns, question, documents = parse_prompt(turns, trace, block, attached_documents(prompt))
+    if documents.part:
+        request = replace(request, parts={**request.parts, "documents": documents.part})
+    tickets = [t for each in (trace, block) if each and (t := each.tickets.get(cache))]
+    values = {}
+    if cache.options.ignore:
+        values = {**named_values(configs), **(trace.values if trace else {})}
+    found.documents = documents
+    found.request = request_for(
+        turns,
+        replace(request, ticket=min(tickets, key=lambda ticket: ticket.sequence, default=None)),
+        cache,
+        question=question,
+        condensed=trace.condensed if trace else None,
+        values=values,
+        read_only_tools=found.tools.read_only,
+    )
+    return found
 
 
-def _mode(metadata: Mapping[str, Any]) -> Mode:
-    asked, around = metadata.get("semcache"), current_mode()
-    if asked and asked not in (Mode.SKIP, Mode.REFRESH):
-        raise ConfigurationError('The metadata key "semcache" takes "skip" or "refresh".')
-    # Metadata can't bring back a call that its surroundings keep away from the cache.
-    return Mode(asked) if asked and around in (Mode.USE, Mode.REFRESH) else around
-
-
-def _artifacts(prompt: Sequence[BaseMessage] | str) -> list[Document]:
-    """Documents that tools attached to their results, in this turn or an earlier one."""
-    if isinstance(prompt, str):
-        return []
-    artifacts = (vars(message).get("artifact") for message in prompt)
-    return [d for found in artifacts if found is not None for d in documents_in([found])]
-
-
-def _server_history(call: Call) -> list[object]:
-    """OpenAI can keep the history, so that an id stands for turns that the prompt has dropped."""
-    if isinstance(call.prompt, str) or not vars(call.model).get("use_previous_response_id"):
-        return []
-    return [message.response_metadata.get("id") for message in call.prompt]
-
-
-def _model_in(llm_string: str) -> tuple[object, Mapping[str, Any]]:
-    """Return the string less its noise, and its settings. One that we can't read counts whole."""
+def _settings_in(llm_string: str) -> Mapping[str, Any]:
+    """Read what LangChain wrote into the string. One that we can't read counts whole."""
     try:
         kind, fields, rest = None, {}, llm_string
         if llm_string.startswith("{"):
@@ -137,12 +167,12 @@ def _model_in(llm_string: str) -> tuple[object, Mapping[str, Any]]:
             model, end = json.JSONDecoder().raw_decode(llm_string)
             kind, fields, rest = model["id"], model["kwargs"], llm_string[end:].removeprefix("---")
         arguments = dict(ast.literal_eval(rest))
-        description = kind, settings(fields), settings(arguments)
+        settings = {"_class": kind, **fields, **arguments}
     except (ValueError, SyntaxError, TypeError, KeyError):
-        return llm_string, {}
+        return {"llm_string": llm_string}
     if arguments.keys() == {"_type", "stop"}:
         raise UncacheableError("This llm_string names no model. Call the model itself.")
-    return description, {**fields, **arguments}
+    return settings
 
 
 def _messages_in(prompt: str) -> Sequence[BaseMessage] | str:

@@ -51,6 +51,16 @@ _MENDS = {
         "The provider keeps the conversation. Send the history with each call.",
         "use_previous_response_id=False  # LlamaIndex: track_previous_responses=False",
     ),
+    "streamed": (
+        "LangChain's .stream() goes around set_llm_cache.",
+        "model = cached(model, cache)",
+    ),
+    "question_unclear": (
+        "The question could not be told from the rest of the prompt, so only repeats can hit.",
+        "with answering(question): ...  # or call the template's variable 'question'",
+    ),
+    "later_turn": ("History is ignored, so only answers to first turns are stored.", ""),
+    "another_sample": ("A batch asked for several samples of one prompt.", ""),
     "tool_call": (
         "The model called the tool {name}. Its calls can be replayed if it changes nothing.",
         "SemanticCache(read_only_tools=[{quoted}])",

@@ -1,14 +1,15 @@
-"""Small models of the kind that an app writes: no declared parameters, and state in a field."""
+"""Small models of the kind that an app writes: with no declared parameters."""
 
 import asyncio
 from itertools import count
+from types import SimpleNamespace
 from typing import Any
 
 from langchain_core.language_models import LLM, BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult, GenerationChunk
 from langchain_core.retrievers import BaseRetriever
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 QUESTION = "How do I reset my password?"
 REWORDED = "how can I reset my password"
@@ -21,19 +22,30 @@ class _Numbering(BaseModel):
     """No two answers are alike, so an equal answer came from the cache."""
 
     persona: str = "plain"
-    calls: int = 0
-    script: list = []
-    before: Any = None
+
+    def __init__(self, script=(), before=None, **fields):
+        # All that a model holds counts, apart from the metadata that it keeps for tracers.
+        probe = SimpleNamespace(calls=0, script=list(script), before=before)
+        super().__init__(**{"metadata": {"probe": probe}, **fields})
+
+    @property
+    def probe(self):
+        return self.metadata["probe"]
+
+    @property
+    def calls(self):
+        return self.probe.calls
 
     @property
     def _llm_type(self):
         return "numbering"
 
     def _reply(self):
-        self.calls += 1
-        if self.before:
-            self.before(self.calls)
-        return self.script.pop(0) if self.script else f"Here is reply {next(_numbers)}."
+        probe = self.probe
+        probe.calls += 1
+        if probe.before:
+            probe.before(probe.calls)
+        return probe.script.pop(0) if probe.script else f"Here is reply {next(_numbers)}."
 
 
 class Chat(_Numbering, BaseChatModel):
@@ -74,8 +86,10 @@ class SlowChat(Chat):
 class Shelf(BaseRetriever):
     documents: list
     during: Any = None
+    queries: list = Field(default_factory=list)
 
     def _get_relevant_documents(self, query):
+        self.queries.append(query)
         found = list(self.documents)
         if self.during:
             self.during()

@@ -78,7 +78,7 @@ def test_langchains_fake_models_hit_and_stay_apart(make):
 def test_a_hit_is_marked_and_costs_no_tokens(cache):
     usage = {"input_tokens": 5, "output_tokens": 3, "total_tokens": 8}
     model = Chat(script=[AIMessage("Open settings.", id="first", usage_metadata=usage)])
-    assert "semcache" not in model.invoke(QUESTION).response_metadata
+    assert model.invoke(QUESTION).response_metadata["semcache"]["outcome"] == "miss"
     exact, semantic = model.invoke(QUESTION), model.invoke(REWORDED)
     assert exact.response_metadata["semcache"]["layer"] == "exact"
     mark = semantic.response_metadata["semcache"]
@@ -144,7 +144,7 @@ def test_an_llm_string_that_names_no_model_bypasses(cache, events):
     adapter, vague = LangChainCache(cache), "[('_type', 'ollama-llm'), ('stop', None)]"
     adapter.update(QUESTION, vague, [Generation(text="Open settings.")])
     assert adapter.lookup(QUESTION, vague) is None
-    assert reasons(events, "bypass") == ["unknown_call"]
+    assert reasons(events, "bypass") == ["unknown_call"] * 2
 
 
 class Wrapping(BaseCache):

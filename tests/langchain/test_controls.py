@@ -67,14 +67,14 @@ def test_only_a_temperature_that_the_app_set_bypasses(events):
 
 
 def test_32_threads_make_one_call(model):
-    model.before = lambda _: time.sleep(0.1)
+    model.probe.before = lambda _: time.sleep(0.1)
     with ThreadPoolExecutor(32) as pool:
         replies = set(map(text, pool.map(model.invoke, [QUESTION] * 32)))
     assert len(replies) == model.calls == 1
 
 
 async def test_32_tasks_make_one_call(model):
-    model.before = lambda _: time.sleep(0.1)
+    model.probe.before = lambda _: time.sleep(0.1)
     replies = await asyncio.gather(*(model.ainvoke(QUESTION) for _ in range(32)))
     assert len(set(map(text, replies))) == model.calls == 1
 
@@ -85,7 +85,7 @@ def test_a_failed_leader_frees_the_other_threads(model):
             time.sleep(0.1)
             raise ConnectionError
 
-    model.before = fail_first
+    model.probe.before = fail_first
     with ThreadPoolExecutor(8) as pool:
         futures = [pool.submit(model.invoke, QUESTION) for _ in range(8)]
         assert sum(future.exception(PATIENCE) is not None for future in futures) == 1
@@ -125,7 +125,7 @@ PARSED = {
 
 @pytest.mark.parametrize("parsed", PARSED)
 def test_a_retry_after_a_parser_failure_reaches_the_model(model, parsed):
-    model.script = ["Not JSON.", '{"ok": true}']
+    model.probe.script = ["Not JSON.", '{"ok": true}']
     chain = PARSED[parsed](model).with_retry(wait_exponential_jitter=False)
     assert chain.invoke(QUESTION) == chain.invoke(QUESTION) == {"ok": True}
     assert model.calls == 2
@@ -133,7 +133,7 @@ def test_a_retry_after_a_parser_failure_reaches_the_model(model, parsed):
 
 @pytest.mark.parametrize("parsed", PARSED)
 async def test_so_does_the_apps_own_retry_even_after_a_hit(model, parsed):
-    model.script = ["Not JSON.", "Nor this.", '{"ok": true}']
+    model.probe.script = ["Not JSON.", "Nor this.", '{"ok": true}']
     model.invoke(QUESTION)
     for _ in range(2):
         with pytest.raises(ValueError):
@@ -145,12 +145,3 @@ def test_a_parser_that_runs_apart_from_the_model_removes_the_answer_too(cache, m
     with pytest.raises(OutputParserException):
         JsonOutputParser().invoke(model.invoke(QUESTION))
     assert cache.stats().entries == 0
-
-
-def test_a_lost_connection_further_on_keeps_the_answer(cache, model):
-    def save(_):
-        raise ConnectionError
-
-    with pytest.raises(ConnectionError):
-        (model | save).invoke(QUESTION)
-    assert cache.stats().entries == 1

@@ -10,6 +10,7 @@ from langchain.agents.structured_output import (
     StructuredOutputValidationError,
     ToolStrategy,
 )
+from langchain.chat_models import init_chat_model
 from langchain_anthropic import ChatAnthropic
 from langchain_core.callbacks import get_usage_metadata_callback
 from langchain_core.documents import Document
@@ -74,12 +75,12 @@ def test_an_endpoint_from_the_environment_counts(server, provider, monkeypatch):
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "completions"])
-def test_retries_timeouts_streaming_and_keys_do_not_count(server, provider):
+def test_retries_timeouts_and_streaming_do_not_count_and_the_key_does(server, provider):
     client(provider, server).invoke(QUESTION)
-    client(provider, server, max_retries=7, timeout=9, streaming=True, api_key="new").invoke(
-        QUESTION
-    )
+    client(provider, server, max_retries=7, timeout=9, streaming=True).invoke(QUESTION)
     assert server.calls == 1
+    client(provider, server, api_key="new").invoke(QUESTION)
+    assert server.calls == 2
 
 
 def test_no_secret_header_or_response_id_reaches_the_store(server, make_cache, tmp_path):
@@ -252,7 +253,61 @@ def test_json_asked_for_in_a_field_matches_exactly(server, events, provider, opt
 
 def test_a_conversation_that_the_provider_keeps_bypasses(server, events):
     client("responses", server).invoke(QUESTION, conversation="conv_1")
-    assert reasons(events, "bypass") == ["unknown_call"]
+    client("responses", server).invoke(QUESTION, previous_response_id="resp_1")
+    client("responses", server, use_previous_response_id=True).invoke(QUESTION)
+    assert reasons(events, "bypass") == ["provider_history"] * 3
+
+
+@pytest.mark.parametrize(
+    ("reply", "options", "reason"),
+    [
+        ("Here it is: {", {"response_format": {"type": "json_object"}}, "invalid_json"),
+        ("I don't know.", {}, None),
+        ("The provided context does not contain that information.", {}, None),
+        ("Sorry, something went wrong.", {}, None),
+    ],
+)
+def test_what_answers_nothing_is_asked_for_again(server, reply, options, reason):
+    server.script(reply)
+    model = client("openai", server).bind(**options)
+    mark = model.invoke(QUESTION).response_metadata["semcache"]
+    assert not mark["stored"] and mark.get("not_stored", "").startswith(reason or "")
+    assert model.invoke(QUESTION).text == "Answer 2."
+
+
+@pytest.mark.parametrize("options", [{"model": "o1"}, {"model": "o3-mini", "temperature": 1}])
+def test_a_temperature_that_the_model_demands_does_not_bypass(server, options):
+    model = client("openai", server, **options)
+    assert model.invoke(QUESTION).text == model.invoke(REWORDED).text
+
+
+def test_a_message_that_is_only_data_to_label_hits_whatever_it_asks_for(server):
+    server.respond = lambda _: '{"first": "billing"}'
+    label = client("openai", server).with_structured_output(Steps)
+    for ticket in ["Please cancel my account.", "Where is my order?"] * 2:
+        assert label.invoke(ticket) == Steps(first="billing")
+    assert server.calls == 2
+
+
+@pytest.mark.parametrize("method", ["function_calling", "json_schema"])
+def test_structured_output_can_be_seeded(server, cache, method):
+    steps = client("openai", server).with_structured_output(Steps, method=method)
+    with cache.seed('{"first": "Settings"}'):
+        steps.invoke(QUESTION)
+    assert steps.invoke(QUESTION) == Steps(first="Settings") and not server.calls
+
+
+async def test_a_configurable_model_is_cached_by_what_it_builds(server, cache, alone):
+    options = {"model_provider": "openai", "base_url": server.url, "api_key": "test"}
+    model = cached(init_chat_model(configurable_fields=["model"], **options), cache)
+
+    def ask(model, name):
+        chunks = model.stream(QUESTION, {"configurable": {"model": name}})
+        return "".join(map(text, chunks))
+
+    assert [ask(model, name) for name in "aba"] == ["Answer 1.", "Answer 2.", "Answer 1."]
+    chosen = model.bind_tools([population]).with_config(configurable={"model": "a"})
+    assert chosen.invoke(QUESTION).text == (await chosen.ainvoke(REWORDED)).text == "Answer 3."
 
 
 def test_an_llm_string_from_the_app_loses_its_noise_and_keeps_its_settings(server, cache):

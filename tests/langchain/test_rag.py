@@ -189,7 +189,7 @@ def test_a_graph_with_no_retriever_or_template_hits_and_is_tagged(cache):
     first, second = (graph.invoke({"question": q})["answer"] for q in (QUESTION, REWORDED))
     assert first == second
     assert cache.invalidate(sources="reset") == 1
-    assert not runs._runs
+    assert not runs.runs
 
 
 def test_a_retrievers_query_names_the_question_in_a_hand_built_prompt(shelf, model):

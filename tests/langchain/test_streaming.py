@@ -80,7 +80,7 @@ def test_bound_fallback_and_already_cached_models_are_accepted(cache, model):
 
 
 def test_a_chain_is_refused_with_advice(cache):
-    with pytest.raises(ConfigurationError, match="model itself"):
+    with pytest.raises(ConfigurationError, match="the model itself"):
         cached(Chat() | StrOutputParser(), cache)
 
 

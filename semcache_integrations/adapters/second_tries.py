@@ -1,0 +1,63 @@
+"""An app that asks again wants another answer, and one that failed should not get the same one."""
+
+import weakref
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+from ..errors import StoreError
+from ..scope import Mode
+from ..types import Reason, Request
+from .recent import Recent
+
+ANOTHER_SAMPLE = Reason(
+    "another_sample", "a batch asked this before, at a temperature that makes the answers differ"
+)
+
+# Holding each batch keeps its id from being reused.
+_batches: Recent[int, tuple[object, dict[int, object]]] = Recent(1024)
+
+
+class _Cache(Protocol):
+    def invalidate(self, *, entry: int) -> int: ...
+
+
+class GivenAnswer(NamedTuple):
+    """An entry that a run made or was served."""
+
+    cache: weakref.ref[_Cache]
+    entry_id: int
+
+    def drop(self) -> None:
+        """Remove it now, so that the answer to a retry can be stored. This blocks."""
+        # The run's own error is the one that its caller should see.
+        with suppress(StoreError):
+            if cache := self.cache():
+                cache.invalidate(entry=self.entry_id)
+
+
+def as_second_try(
+    request: Request, cache: object, asked_in_run: dict[int, object] | None, batch: object = None
+) -> Request:
+    """Send a request to the model if its run, or a batch that samples, has made it before.
+
+    `asked_in_run` starts empty for each run. `batch` is any one object that its calls share.
+    """
+    if request.mode is not Mode.USE or request.uncacheable:
+        return request
+    named = (frozenset(each.items()) for each in (request.scope, request.parts))
+    key = hash((id(cache), request.question, request.context, *named))
+    if batch is not None and request.temperature:
+        _, asked_in_batch = _batches.setdefault(id(batch), (batch, {}))
+        if _is_repeat(key, asked_in_batch):
+            return replace(request, uncacheable=ANOTHER_SAMPLE)
+    if asked_in_run is not None and _is_repeat(key, asked_in_run):
+        # The first draft was turned down, so the new one takes its place.
+        return replace(request, mode=Mode.REFRESH)
+    return request
+
+
+def _is_repeat(key: int, asked: dict[int, object]) -> bool:
+    """Of several threads that ask at once, one is the first."""
+    mine = object()
+    return asked.setdefault(key, mine) is not mine

@@ -1,0 +1,113 @@
+"""The wording with which `cached(retriever)` searches.
+
+Two wordings of a question find different documents at the tail of the list, and so make different
+prompts. Searching with the first wording makes the lists equal, and is still live.
+"""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from langchain_core.retrievers import BaseRetriever
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.vectorstores import VectorStoreRetriever
+
+from ..adapters.fingerprint import fingerprint
+from ..matching.asides import asides
+from ..primitives.digest import digest
+from ..primitives.fingerprint import class_name
+from ..primitives.steps import Invoke, Steps
+from ..scope import Mode
+from ..types import Answer, Hit, Miss, Request
+from .cache import LangChainCache
+from .caller import callers_request
+from .runs import configs_around, current_answering, run_of
+
+logger = logging.getLogger(__name__)
+
+WIDER, LEAST, MOST = 10, 50, 200
+"""The passages noted around a question: so many times the retriever's own, within these bounds."""
+_NOT_FOR_SIMILARITY = frozenset({"k", "fetch_k", "lambda_mult", "score_threshold"})
+
+
+class WordingSearch:
+    def __init__(
+        self,
+        retriever: BaseRetriever,
+        adapter: LangChainCache,
+        arguments: Mapping[str, Any],
+        *,
+        asynchronous: bool,
+    ) -> None:
+        self._retriever, self._adapter, self._asynchronous = retriever, adapter, asynchronous
+        is_vectors = isinstance(retriever, VectorStoreRetriever)
+        self._store: Any = getattr(retriever, "vectorstore", None) if is_vectors else None
+        self._arguments = {**(getattr(retriever, "search_kwargs", None) or {}), **arguments}
+        self._k: int = self._arguments.get("k") or 4
+
+    def steps(self, question: Any, config: RunnableConfig | None) -> Steps[Any]:
+        """Return the stored wording of the question, or in any doubt the question itself."""
+        if not isinstance(question, str):
+            return question
+        try:
+            return (yield from self._wording(question, ensure_config(config)))
+        except Exception as error:
+            logger.debug("The search for a stored wording raised %s", type(error).__name__)
+            return question
+
+    def _wording(self, question: str, config: RunnableConfig) -> Steps[str]:
+        cache = self._adapter.cache
+        run = run_of(getattr(config.get("callbacks"), "parent_run_id", None))
+        request = self._request(question, configs_around(config, run))
+        lookup = partial(cache.alookup if self._asynchronous else cache.lookup, wait=False)
+        decision = yield Invoke(lookup, request)
+        if isinstance(decision, Miss):
+            near = yield from self._passages(question, min(max(WIDER * self._k, LEAST), MOST))
+            answer = Answer("A wording to search with.", {"passage_hashes": sorted(near)})
+            yield Invoke(cache.aadmit if self._asynchronous else cache.admit, decision, answer)
+        if not isinstance(decision, Hit) or decision.entry.question == question.strip():
+            return question
+        stored: str = decision.entry.question
+        # The query shows in traces, and may steer the search towards its first asker.
+        if asides(stored, question):
+            return question
+        # Documents carry no date, so one that wasn't near the question back then may be new.
+        found = yield from self._passages(question, self._k)
+        new = found.difference(decision.entry.payload["passage_hashes"])
+        if new and not new <= (yield from self._passages(stored, self._k)):
+            return question
+        for trace in (run.trace if run else None, current_answering()):
+            if trace:
+                trace.queries.append(question)
+        return stored
+
+    def _request(self, question: str, configs: list[RunnableConfig]) -> Request:
+        adapter = self._adapter
+        request = callers_request(Request(question, seed=None), configs, adapter.scope_from)
+        names = {k: v for k, v in getattr(self._store, "__dict__", {}).items() if type(v) is str}
+        read = fingerprint(
+            None,
+            {**names, **self._arguments},
+            ignore=adapter.cache.options.ignore,
+            kind="retriever",
+        )
+        return replace(
+            request,
+            parts={**request.parts, **read.parts, "retriever": class_name(type(self._retriever))},
+            # A refresh must reach the prompt that the stored answer was made from.
+            mode=Mode.USE if request.mode is Mode.REFRESH else request.mode,
+            uncacheable=read.uncacheable,
+            internal=True,
+        )
+
+    def _passages(self, query: str, k: int) -> Steps[set[str]]:
+        """Only a vector store is asked: any other retriever may call a model to search."""
+        if self._store is None:
+            return set()
+        store = self._store
+        search = store.asimilarity_search if self._asynchronous else store.similarity_search
+        options = {n: v for n, v in self._arguments.items() if n not in _NOT_FOR_SIMILARITY}
+        found = yield Invoke(partial(search, query, k=k, **options))
+        return {digest(document.page_content)[:8] for document in found}

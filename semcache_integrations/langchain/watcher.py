@@ -1,0 +1,205 @@
+"""The handler that joins every run in the process, with no change to the app."""
+
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from functools import cache as once
+from functools import partial
+from typing import Any, cast
+from uuid import UUID
+from weakref import ref
+
+from langchain_core.caches import BaseCache
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.globals import get_llm_cache
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import LLMResult
+from langchain_core.prompt_values import PromptValue
+from langchain_core.tracers.context import register_configure_hook
+
+from ..adapters.recent import Recent
+from ..adapters.second_tries import GivenAnswer
+from ..cache import SemanticCache
+from ..scope import Mode, current_mode
+from ..types import Reason
+from .answers import text_of
+from .call import CallOrigin
+from .internals import (
+    InlineHandler,
+    asked_by_coroutine,
+    enclosing_config,
+    find_origin,
+    find_run_origin,
+    is_interruption,
+)
+from .runs import (
+    Chore,
+    Run,
+    Trace,
+    ado_chores,
+    current_answering,
+    do_chores,
+    lone_fills,
+    origins,
+    runs,
+    watched_caches,
+)
+from .templates import fills, variables_of
+
+STREAMED = Reason(
+    "streamed", "LangChain's .stream() goes around set_llm_cache; use model = cached(model, cache)"
+)
+
+# For a parser that runs apart from its model. By the hash of the answer's text.
+_by_text: Recent[int, GivenAnswer] = Recent(2048)
+# What a paused graph has used so far, by its thread's id. It may yet fail on them.
+_paused: Recent[str, set[GivenAnswer]] = Recent(2048)
+
+
+class WatchedCache(BaseCache):
+    """A LangChain cache for which runs are watched."""
+
+    def __init__(self, cache: SemanticCache) -> None:
+        self.cache = watched_caches[id(cache)] = cache
+        _install()
+
+
+def note_answer(cache: SemanticCache, entry_id: int, text: str, run: Run | None) -> None:
+    """Remember who had this entry, so that it goes if they fail."""
+    answer = GivenAnswer(ref(cache), entry_id)
+    _by_text.put(hash(text), answer)
+    for each in run.lineage if run else ():
+        each.answers.add(answer)
+
+
+@once
+def _install() -> None:
+    # As the default, the watcher is there in every thread and task.
+    watcher: BaseCallbackHandler = _RunWatcher()
+    register_configure_hook(ContextVar("semcache_runs", default=watcher), inheritable=True)
+
+
+def _with_chores(event: Callable[..., list[Chore]]) -> Any:
+    """Make an event do its chores inline for sync runs, and await them for async ones."""
+
+    def inline(*args: Any, **kwargs: Any) -> None:
+        do_chores(event(*args, **kwargs))
+
+    async def awaited(*args: Any, **kwargs: Any) -> None:
+        await ado_chores(event(*args, **kwargs))
+
+    return property(lambda self: partial(awaited if asked_by_coroutine() else inline, self))
+
+
+class _RunWatcher(InlineHandler):
+    ignore_custom_event = True
+
+    def _start(
+        self,
+        serialized: Mapping[str, Any] | None,
+        inputs: Any,
+        /,
+        *,
+        run_id: UUID,
+        parent_run_id: UUID | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        run_type: str | None = None,
+        **_: Any,
+    ) -> list[Chore]:
+        parent, (batch, graph) = runs.get(parent_run_id), find_run_origin()
+        trace = parent.trace if parent else Trace(variables_of(inputs))
+        if parent:
+            batch = batch if parent.batch is None else parent.batch
+            graph = parent.graph if graph is None else graph
+        is_template = run_type == "prompt"
+        run = Run(trace, parent, inputs, is_template, enclosing_config(), batch, graph)
+        runs[run_id] = run
+        trace.run_ids.add(run_id)
+        trace.note_documents(inputs)
+        if is_template:
+            template = (serialized or {}).get("kwargs", {})
+            trace.values.update(variables_of(template.get("partial_variables")))
+            if isinstance(inputs, str):
+                run.inputs = {(template.get("input_variables") or ["input"])[0]: inputs}
+        elif graph and not parent:
+            run.thread = str((metadata or {}).get("thread_id", ""))
+            if (used := _paused.pop(run.thread)) and not isinstance(inputs, dict | list):
+                run.answers |= used
+        # At the root, since a step may search a vector store without any retriever.
+        return [] if parent or is_template else trace.take_tickets()
+
+    def _start_retriever(self, serialized: Any, query: Any, **details: Any) -> list[Chore]:
+        chores = self._start(serialized, None, **details)
+        if isinstance(query, str):
+            runs[details["run_id"]].trace.queries.append(query)
+        return chores
+
+    def _end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
+        if not (run := _finish(run_id)):
+            return
+        if run.is_template and isinstance(outputs, PromptValue):
+            for text, variables in fills(run.inputs, outputs):
+                (run.trace.fills if run.parent else lone_fills).put(text, variables)
+        else:
+            # A graph's node may wrap its update in a Command.
+            update = getattr(outputs, "update", None)
+            outputs = update if isinstance(update, dict) else outputs
+            run.trace.note_documents(outputs)
+            if block := current_answering():
+                block.note_documents(outputs)
+        if run.thread and run.answers:
+            _paused.put(run.thread, run.answers)
+
+    def _fail(self, error: BaseException, *, run_id: UUID, **details: Any) -> list[Chore]:
+        if not (run := _finish(run_id)) or is_interruption(error):
+            return []
+        run.has_failed, answers = True, set(run.answers)
+        # A streamed step learns its input only at the end.
+        handed = details.get("inputs", run.inputs)
+        text = text_of(handed) if isinstance(handed, AIMessage) else handed
+        if isinstance(text, str) and (answer := _by_text.pop(hash(text))):
+            answers.add(answer)
+        for each in run.lineage:
+            each.answers -= answers
+        return [(cast(SemanticCache, cache), a.drop) for a in answers if (cache := a.cache())]
+
+    def _start_model(self, *_: Any, run_id: UUID, **details: Any) -> None:
+        origin = find_origin()
+        if origin.method in ("generate", "agenerate"):
+            origin.options = details.get("options") or {}
+            origins.put(run_id, origin)
+        elif origin.model is not None:
+            _count_going_around(origin)
+
+    def _end_model(self, outcome: object, *, run_id: UUID, **details: Any) -> None:
+        origins.pop(run_id)
+        run = runs.get(details.get("parent_run_id"))
+        if run and isinstance(outcome, LLMResult):
+            run.trace.replies.extend(g.text.strip() for each in outcome.generations for g in each)
+
+    on_chat_model_start = on_llm_start = _start_model
+    on_llm_end = on_llm_error = _end_model  # type: ignore[assignment]
+    on_chain_start = on_tool_start = _with_chores(_start)
+    on_retriever_start = _with_chores(_start_retriever)
+    on_chain_end = on_tool_end = on_retriever_end = _end  # type: ignore[assignment]
+    on_chain_error = on_tool_error = on_retriever_error = _with_chores(_fail)
+
+
+def _count_going_around(origin: CallOrigin) -> None:
+    model: Any = origin.model
+    # The streams of `cached(model)` have had their lookup.
+    if origin.method in ("stream", "astream") and hasattr(type(model), "__semcache_original__"):
+        return
+    cache = get_llm_cache() if model.cache in (None, True) else model.cache
+    if isinstance(cache, WatchedCache) and current_mode() is not Mode.JUDGE:
+        cache.cache.bypass(STREAMED)
+
+
+def _finish(run_id: UUID) -> Run | None:
+    run = runs.pop(run_id, None)
+    if run:
+        run.trace.run_ids.discard(run_id)
+        if not run.parent:
+            # A cancelled retriever or tool never reports its end.
+            for child in list(run.trace.run_ids):
+                runs.pop(child, None)
+    return run

@@ -1,0 +1,69 @@
+"""`cached(retriever)` gives a rewording the first wording's documents, as they are now."""
+
+import pytest
+from langchain_core.documents import Document
+from langchain_core.embeddings import DeterministicFakeEmbedding
+from langchain_core.vectorstores import InMemoryVectorStore, VectorStoreRetriever
+
+from semcache_integrations.langchain import cached
+from tests.langchain.models import OTHER, QUESTION, REWORDED, Chat, Shelf
+from tests.langchain.test_rag import LINKS, rag
+
+
+@pytest.fixture
+def store():
+    """Its embeddings are hashes, so each wording finds other documents."""
+    documents = [Document(f"Help page {n}.", id=str(n)) for n in range(30)]
+    return InMemoryVectorStore.from_documents(documents, DeterministicFakeEmbedding(size=16))
+
+
+@pytest.fixture
+def chain(store, cache):
+    return rag(cached(store.as_retriever(), cache), Chat())
+
+
+async def test_a_rewording_that_finds_other_documents_still_hits(store, cache, chain):
+    assert store.similarity_search(QUESTION) != store.similarity_search(REWORDED)
+    assert chain.invoke(QUESTION) == await chain.ainvoke(REWORDED) != chain.invoke(OTHER)
+    assert (cache.stats().requests, cache.stats().hits) == (3, 1)
+    assert isinstance(cached(store.as_retriever(), cache), VectorStoreRetriever)
+
+
+@pytest.mark.parametrize("change", ["edit", "delete", "add", "add near the rewording"])
+def test_a_change_to_the_documents_reaches_the_model(store, chain, change):
+    first, best = chain.invoke(QUESTION), store.similarity_search(QUESTION)[0]
+    if change in ("edit", "delete"):
+        store.delete([best.id])
+    new = {"edit": "A new page.", "add": QUESTION, "add near the rewording": REWORDED}
+    store.add_texts([new.get(change, "Help page 0.")])
+    assert chain.invoke(REWORDED) != first
+
+
+def test_a_refresh_through_a_rewording_replaces_the_answer_for_both(cache, chain):
+    first = chain.invoke(QUESTION)
+    with cache.refresh():
+        second = chain.invoke(REWORDED)
+    assert first != second == chain.invoke(QUESTION)
+
+
+def test_a_wording_stays_within_its_tenant_and_out_of_a_skipped_call(cache):
+    shelf = Shelf(documents=[LINKS])
+    retriever = cached(shelf, cache)
+    for question, tenant in ((QUESTION, "a"), (REWORDED, "b"), (REWORDED, "a")):
+        retriever.invoke(question, {"configurable": {"tenant_id": tenant}})
+    with cache.scope(tenant="a"), cache.skip():
+        retriever.invoke(REWORDED)
+    assert shelf.queries == [QUESTION, REWORDED, QUESTION, REWORDED]
+
+
+def test_a_wording_that_names_its_asker_is_searched_for_nobody_else(cache):
+    shelf = Shelf(documents=[LINKS])
+    for question in (f"Hi, I'm Alice. {QUESTION}", QUESTION):
+        cached(shelf, cache).invoke(question)
+    assert shelf.queries[-1] == QUESTION
+
+
+def test_the_retriever_works_when_the_cache_does_not(cache, store):
+    retriever = cached(store.as_retriever(), cache)
+    cache.close()
+    assert retriever.invoke(REWORDED) == store.similarity_search(REWORDED)

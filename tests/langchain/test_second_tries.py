@@ -1,0 +1,159 @@
+"""An app that asks again gets another answer, and one that fails leaves none behind."""
+
+import asyncio
+from functools import partial
+from typing import TypedDict
+
+import pytest
+from langchain_core.output_parsers import StrOutputParser
+from langchain_core.prompts import PromptTemplate
+from langchain_core.runnables import RunnableLambda, RunnableParallel
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.errors import GraphRecursionError
+from langgraph.graph import END, START, StateGraph
+from langgraph.types import Command, interrupt
+
+from tests.langchain.models import OTHER, QUESTION, REWORDED, Chat, text
+
+
+class State(TypedDict):
+    question: str
+    draft: str
+
+
+def drafting(model):
+    def generate(state):
+        return {"draft": text(model.invoke(state["question"]))}
+
+    return StateGraph(State).add_node(generate).add_edge(START, "generate")
+
+
+def graded(model):
+    def grade(state):
+        return END if "good" in state["draft"] else "generate"
+
+    return drafting(model).add_conditional_edges("generate", grade).compile()
+
+
+def followed_by(model, step, **options):
+    return drafting(model).add_node("step", step).add_edge("generate", "step").compile(**options)
+
+
+@pytest.mark.parametrize("stored_before", [False, True])
+async def test_a_rejected_draft_is_replaced_for_later_users_too(model, stored_before):
+    model.probe.script = ["A bad draft.", "A good draft."]
+    if stored_before:
+        model.invoke(REWORDED)
+    assert graded(model).invoke({"question": QUESTION})["draft"] == "A good draft."
+    assert (await graded(model).ainvoke({"question": REWORDED}))["draft"] == "A good draft."
+    assert model.calls == 2
+
+
+def test_a_loop_that_never_ends_leaves_no_draft(cache, model):
+    with pytest.raises(GraphRecursionError):
+        graded(model).invoke({"question": QUESTION}, {"recursion_limit": 3})
+    assert (model.calls, cache.stats().entries) == (3, 0)
+
+
+@pytest.mark.parametrize("error", [KeyError, ConnectionError, TimeoutError])
+@pytest.mark.parametrize("stored_before", [False, True])
+async def test_a_run_that_fails_drops_what_it_made_or_used(cache, model, error, stored_before):
+    def execute(_):
+        raise error
+
+    model.invoke(OTHER)
+    graph = followed_by(model, execute)
+    for run in (partial(asyncio.to_thread, graph.invoke), graph.ainvoke):
+        if stored_before:
+            model.invoke(REWORDED)
+        with pytest.raises(error):
+            await run({"question": QUESTION})
+        assert cache.stats().entries == 1
+
+
+def test_a_failure_that_is_handled_drops_only_its_own_answers(cache, model):
+    def reject(_):
+        raise KeyError
+
+    doomed = (RunnableLambda(lambda _: OTHER) | model | reject).with_fallbacks(
+        [RunnableLambda(str)]
+    )
+    first = RunnableParallel(kept=model, doomed=doomed).invoke(QUESTION)["kept"]
+    assert cache.stats().entries == 1 and text(model.invoke(QUESTION)) == text(first)
+
+
+@pytest.mark.parametrize("fails_later", [False, True])
+def test_an_interrupt_keeps_the_answer_unless_the_resumed_run_fails(cache, model, fails_later):
+    graph = followed_by(
+        model, lambda _: {"draft": str(1 / interrupt("Run it?"))}, checkpointer=InMemorySaver()
+    )
+    config = {"configurable": {"thread_id": "1"}}
+    assert "__interrupt__" in graph.invoke({"question": QUESTION}, config)
+    assert cache.stats().entries == 1
+    if fails_later:
+        with pytest.raises(TypeError):
+            graph.invoke(Command(resume="yes"), config)
+    else:
+        graph.invoke(Command(resume=2), config)
+    assert cache.stats().entries == (not fails_later)
+
+
+async def test_a_cancellation_or_a_closed_stream_keeps_the_answer(cache, model):
+    reached = asyncio.Event()
+
+    async def wait(_):
+        reached.set()
+        await asyncio.sleep(60)
+
+    task = asyncio.create_task(followed_by(model, wait).ainvoke({"question": QUESTION}))
+    await reached.wait()
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+    stream = followed_by(model, lambda _: {}).stream({"question": OTHER})
+    next(stream)
+    stream.close()
+    assert cache.stats().entries == 2
+
+
+def _chain(model):
+    return PromptTemplate.from_template("{question}") | model | StrOutputParser()
+
+
+def _function(model):
+    return RunnableLambda(lambda q: model.invoke(q))
+
+
+BATCHES = {
+    "batch": lambda m, qs: m.batch(qs),
+    "abatch": lambda m, qs: asyncio.run(m.abatch(qs)),
+    "two at a time": lambda m, qs: m.batch(qs, {"max_concurrency": 2}),
+    "as completed": lambda m, qs: [reply for _, reply in m.batch_as_completed(qs)],
+    "chain": lambda m, qs: _chain(m).batch(qs),
+    "async chain": lambda m, qs: asyncio.run(_chain(m).abatch(qs)),
+    "function": lambda m, qs: _function(m).batch(qs),
+    "function in a chain": lambda m, qs: asyncio.run((_function(m) | text).abatch(qs)),
+    "graph": lambda m, qs: [
+        state["draft"] for state in drafting(m).compile().batch([{"question": q} for q in qs])
+    ],
+}
+
+
+@pytest.mark.parametrize("way", BATCHES)
+def test_a_batch_that_samples_gets_as_many_answers_as_it_asks_for(model, way):
+    for _ in range(2):
+        replies = BATCHES[way](model.bind(temperature=0.7), [QUESTION] * 5)
+        assert len(set(map(text, replies))) == 5
+    assert model.calls == 9
+
+
+@pytest.mark.parametrize("options", [{}, {"temperature": 0}])
+def test_any_other_batch_asks_once(options):
+    model = Chat()
+    assert len(set(map(text, model.bind(**options).batch([QUESTION] * 5)))) == model.calls == 1
+
+
+def test_separate_calls_that_sample_still_hit(model):
+    warm = model.bind(temperature=0.7)
+    assert text(warm.invoke(QUESTION)) == text(warm.batch([QUESTION, OTHER])[0])
+    assert text(warm.invoke(QUESTION)) == _chain(warm).invoke(QUESTION)
