@@ -77,7 +77,8 @@ def fingerprint(
 
     def noting(value: Any) -> Mapping[str, Any] | None:
         held = view(value) if view else None
-        if held is None and (declared := _declares(type(value))) is not None:
+        of_value: type = type(value)
+        if held is None and (declared := _declares(of_value)) is not None:
             held = attributes(value)
             models.append(_chosen(value, held, arguments))
             if declared:
@@ -134,7 +135,8 @@ def _chosen(model: Any, held: Mapping[str, Any], arguments: Mapping[str, Any]) -
             settings.pop("temperature", None)
         for bag in filter(None, map(place.get, _BAGS)):
             settings.update({k: v for k, v in fields_of(bag).items() if v is not None})
-    if "temperature" not in arguments and (defaults := _defaults(type(model))):
+    kind: type = type(model)
+    if "temperature" not in arguments and (defaults := _defaults(kind)):
         # LlamaIndex's client sets 1 for these, whatever it is given.
         forced = getattr(sys.modules.get("llama_index.llms.openai.utils"), "O1_MODELS", ())
         temperature = settings.get("temperature")

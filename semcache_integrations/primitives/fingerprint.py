@@ -131,7 +131,7 @@ class Describer:
         return found
 
     def _object(self, value: Any) -> object:
-        kind = type(value)
+        kind: type = type(value)
         if client := client_view(kind):
             held = client(value)
             return self.settings(held) if type(held) is dict else self.value(held)
@@ -174,7 +174,8 @@ class Describer:
 
 def attributes(value: Any) -> dict[str, Any]:
     """Return what an object holds, private and on its class too, less what can't matter."""
-    layout = _layout(type(value))
+    kind: type = type(value)
+    layout = _layout(kind)
     keeps_clients = layout.lazy and getattr(value, "__dict__", {}).get("reuse_client", True)
     for name, unset, fill in layout.lazy if keeps_clients else ():
         # Or the first call would change the description, by building the client that it uses.
@@ -221,7 +222,7 @@ def _layout(kind: type) -> _Layout:
     slots = [n for n, m in members.items() if inspect.ismemberdescriptor(m) and n[:2] != "__"]
     derived = {name for name, member in members.items() if isinstance(member, cached_property)}
     clients = sorted(name for name in derived if name.endswith("client"))
-    lazy = [(name, None, name) for name in clients]
+    lazy: list[tuple[str, object, str]] = [(name, None, name) for name in clients]
     if any(base.__module__.startswith("llama_index.llms.") for base in bases):
         lazy += [entry for entry in LAZY if entry[2] in members]
     unread, tidy = framework_view(kind, own)
