@@ -1,8 +1,9 @@
 """Four processes share one Redis through invalidations, a hang, a killed worker and a restart.
 
-    python -m benchmarks.load [--seconds 60]
+    python -m benchmarks.load [--seconds 60] [--failover sentinel|cluster]
 
-It starts its own server on a loopback port, and exits with 1 if a promise is broken.
+With --failover the faults are two failovers: a crash while the replica lags, then a planned one.
+It starts its own servers on loopback ports, and exits with 1 if a promise is broken.
 """
 
 import argparse
@@ -16,6 +17,8 @@ import time
 import traceback
 from collections import Counter
 from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -26,7 +29,7 @@ from semcache_integrations.primitives.digest import digest
 from semcache_integrations.stores import open_store
 from semcache_integrations.stores.base import Draft
 from semcache_integrations.types import Entry
-from tests.redis_server import MISSING, PROGRAM, RedisServer
+from tests.redis_server import MISSING, PROGRAM, RedisServer, cluster, sentinel_group, wait_until
 
 WORKERS = 4
 MAX_REQUESTS = 2_000_000  # of one worker
@@ -184,9 +187,46 @@ def inflict_faults(server, fleet, pause):
     time.sleep(pause)
 
 
-def wait_until_full(server):
-    """The restart emptied the cache, and its memory can't be flat while it fills."""
-    store, deadline = open_store(f"{server.url}?socket_timeout=10"), time.monotonic() + 60
+def inflict_failovers(primary, replica, fail_back, fleet, pause):
+    def edit_everything():
+        fleet.ledger.edits_of_all.value += 1
+
+    time.sleep(pause)
+    primary.cut_off_replicas()
+    edit_everything()  # Every answer on the replica is now out of date.
+    time.sleep(1)
+    primary.kill()
+    wait_until(replica.is_primary)
+    primary.start()
+    wait_until(primary.is_following)
+    time.sleep(pause)
+    fail_back()
+    wait_until(primary.is_primary)
+    while replica.is_primary():  # Sentinel leaves two primaries for some seconds.
+        edit_everything()
+        time.sleep(0.25)
+    time.sleep(pause)
+
+
+def start_servers(failover, folder, stack):
+    """Return the URL, the server that is the primary at the start and the end, and the faults."""
+    if failover == "sentinel":
+        url, sentinel, primary, replica = stack.enter_context(sentinel_group(folder))
+        return url, primary, partial(inflict_failovers, primary, replica, sentinel.fail_over)
+    if failover == "cluster":
+        primary, replica, other, _ = stack.enter_context(cluster(folder))
+        fail_back = partial(primary.cluster, "FAILOVER")
+        return other.url, primary, partial(inflict_failovers, primary, replica, fail_back)
+    server = stack.enter_context(RedisServer(folder))
+    return server.url, server, partial(inflict_faults, server)
+
+
+def wait_until_full(url):
+    """The faults emptied the cache, and its memory can't be flat while it fills."""
+    store, deadline = (
+        open_store(f"{url}{'&' if '?' in url else '?'}socket_timeout=10"),
+        time.monotonic() + 60,
+    )
     while store.totals(time.time()).entries < MAX_ENTRIES and time.monotonic() < deadline:
         time.sleep(0.1)
     store.close()
@@ -210,13 +250,13 @@ def report_memory(name, samples):
     return last <= first * (1 + FLAT)
 
 
-def run_load(server, seconds):
+def run_load(url, server, inflict, seconds):
     """Return the promises that were broken."""
     with ExitStack() as stack:
-        fleet = Fleet(server.url, seconds, stack)
+        fleet = Fleet(url, seconds, stack)
         fleet.wait_until_ready()
-        inflict_faults(server, fleet, pause=seconds / 8)
-        wait_until_full(server)
+        inflict(fleet, pause=seconds / 8)
+        wait_until_full(url)
         before, cpu, started = fleet.ledger.totals(), server_cpu(server), time.monotonic()
         worker_memory, server_memory = [], []
         for _ in range(30):
@@ -270,16 +310,19 @@ def bytes_per_entry(server, answer_bytes, count=5000):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seconds", type=float, default=60, help="from 4 to 600 (default 60)")
-    seconds = parser.parse_args().seconds
-    if not 4 <= seconds <= 600:
+    parser.add_argument("--failover", choices=("sentinel", "cluster"))
+    options = parser.parse_args()
+    if not 4 <= options.seconds <= 600:
         parser.error("--seconds must be from 4 to 600")
     if PROGRAM is None:
         sys.exit(MISSING)
-    with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as server:
-        broken = run_load(server, seconds)
-        print("\nServer memory for one entry")
-        for size in (500, 2000, 8000):
-            print(f"{f'{size:,}-byte answer':<24}{bytes_per_entry(server, size):,.0f} bytes")
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        url, server, inflict = start_servers(options.failover, Path(folder), stack)
+        broken = run_load(url, server, inflict, options.seconds)
+        if not options.failover:
+            print("\nServer memory for one entry")
+            for size in (500, 2000, 8000):
+                print(f"{f'{size:,}-byte answer':<24}{bytes_per_entry(server, size):,.0f} bytes")
     if broken:
         sys.exit(f"\nBroken: {'; '.join(broken)}")
 

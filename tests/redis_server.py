@@ -104,6 +104,11 @@ class RedisServer:
         self.admin.replicaof(HOST, primary.port)
         wait_until(self.is_following)
 
+    def cut_off_replicas(self):
+        """Until the next restart, so that they lag."""
+        self.admin.execute_command("ACL", "SETUSER", "default", "-psync", "-sync")
+        self.admin.client_kill_filter(_type="slave")
+
     def is_following(self):
         return self.admin.info("replication").get("master_link_status") == "up"
 
@@ -132,6 +137,10 @@ class SentinelServer(RedisServer):
             "sentinel failover-timeout main 5000\n"
         )
         self._program = [PROGRAM, settings, "--sentinel"]
+
+    def fail_over(self):
+        wait_until(self.is_ready_for_failover)
+        self.admin.execute_command("SENTINEL", "FAILOVER", "main")
 
     def is_ready_for_failover(self):
         return any(

@@ -1,8 +1,10 @@
 """RedisStore on a healthy server: the contract, and what is particular to sharing a server."""
 
+import json
 import multiprocessing
 import random
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from semcache_integrations.primitives.digest import digest
 from semcache_integrations.stores import SQLiteStore, open_store
 from semcache_integrations.stores.codec import FORMAT_VERSION
 from semcache_integrations.types import Alias, Note
+from tests.core.asking import QUESTION, never
 from tests.redis_server import RedisServer, require_server
 from tests.stores.contract import (
     NOW,
@@ -133,6 +136,26 @@ def test_a_missing_store_is_not_created_when_told_so(server):
     assert contents(server) == {}
     open_store(server.url)
     assert open_store(server.url, create=False).totals(NOW).entries == 0
+
+
+def test_what_the_first_release_wrote_opens_whole(server, make_cache, clock, caplog):
+    for line in Path(__file__).with_name("format-1.redis.jsonl").read_text().splitlines():
+        server.admin.execute_command(*(word.encode("latin-1") for word in json.loads(line)))
+    # As if it had been written on this server.
+    server.admin.hset(META, "lineage", server.admin.info("replication")["master_replid"])
+    cache = make_cache(f"{server.url}?socket_timeout=10", clock=clock)
+    stats = cache.stats()
+    assert (stats.entries, stats.requests, stats.paused) == (2, 4, ("tenant:globex",))
+    assert [sample.cached_question for sample in cache.samples()] == [QUESTION] * 2
+    assert cache.get_or_compute("What are the plans?", never) == {"plans": ["monthly", "annual"]}
+    with cache.scope(tenant="acme"):
+        for question in (QUESTION, "Please, how do I reset my password?"):
+            answer = cache.get_or_compute(question, never, model="m", sources="faq")
+            assert answer == "Choose Forgot password."
+        reported = "how can I reset my password"
+        assert cache.get_or_compute(reported, lambda: "live", model="m") == "live"
+    assert cache.invalidate("faq") == 1
+    assert "dropped" not in caplog.text
 
 
 def test_a_newer_format_is_refused_and_left_untouched(server, store, reopen):

@@ -38,10 +38,8 @@ def once_it_works(action):
 
 
 def make_lag(replica, primary):
-    """Cut the replica off, and keep it from connecting again."""
     wait_until(lambda: replica.admin.keys(RECORDS))
-    primary.admin.execute_command("ACL", "SETUSER", "default", "-psync", "-sync")
-    primary.admin.client_kill_filter(_type="replica")
+    primary.cut_off_replicas()
 
 
 def test_a_sentinel_failover_to_a_lagging_replica_is_followed(tmp_path, caplog):
@@ -62,7 +60,7 @@ def test_a_former_primary_that_still_answers_is_left_before_an_invalidation_retu
     with sentinel_group(tmp_path) as (url, sentinel, primary, replica):
         store = open_store(url)
         put(store, "a", "x")
-        sentinel.admin.execute_command("SENTINEL", "FAILOVER", "main")
+        sentinel.fail_over()
         wait_until(replica.is_primary)
         operator = open_store(url)
         once_it_works(lambda: operator.invalidate(hashed("x")))
