@@ -46,7 +46,7 @@ def _turns(value: Any, role: str) -> list[Turn]:
             return [Turn("tool", str(result), [], [], call_id)]
         case {"role": "tool", "content": dict(tool)} if "tool_call_id" not in value:
             # Langfuse lists the tools that were on offer as messages.
-            return [Turn("system", "", [tool])]
+            return [Turn("tools", "", [tool])]
         case {"role": str(role)} | {"type": str(role), "content": _}:
             return _message(role, value)
         case dict() if key := next((key for key in _WRAPPERS if value.get(key)), None):

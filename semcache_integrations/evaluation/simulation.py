@@ -19,7 +19,7 @@ from ..errors import ConfigurationError, SemcacheError
 from ..primitives.digest import digest
 from ..scope import Mode, as_scope, scope_in
 from ..telemetry.events import Event
-from ..types import Answer, Candidate, Hit, Miss, Request
+from ..types import Answer, Candidate, Hit, Miss, Reason, Request
 from .caveats import caveats
 from .display import with_progress
 from .messages import reply_in
@@ -136,17 +136,20 @@ class _Replayer:
 
     def _request(self, cache: SemanticCache, call: LoggedCall) -> Request:
         settings = {**call.settings, "model": call.model, "temperature": call.temperature}
+        tools = None if _fills_schema(call) else settings.pop("tools", None)
         model = fingerprint(None, settings, ignore=cache.options.ignore)
+        is_structured = model.wants_json or _fills_schema(call)
         own = {"tenant_id": call.tenant or None, "user_id": call.user or None}
         request = Request(
             "",
-            parts=model.parts,
+            parts=model.parts | ({"tools": repr(tools)} if tools else {}),
             scope={**self._scope, **as_scope({**own, **scope_in(call.metadata)})},
             mode=Mode.USE,
             model=call.model,
             temperature=model.temperature,
             uncacheable=model.uncacheable,
-            is_data=model.wants_json,
+            exact_only=Reason("structured_output") if is_structured else None,
+            is_data=is_structured and not tools,
         )
         turns = [Turn("system", call.instructions)] if call.instructions else []
         for point, turn in zip(_points(call), call.turns, strict=False):
@@ -175,9 +178,14 @@ class _Replayer:
 
 def _answer(cache: SemanticCache, call: LoggedCall, reply: Turn, number: int) -> Answer:
     flaw = replies.FAILED if call.answer is None else replies.flaw(call.answer)
-    flaw = flaw or tool_refusal(reply.text, reply.calls, cache.options.read_only_tools)
-    text = step_text(reply.text, reply.calls)
-    return Answer(text, number, flaw=flaw, is_tool_call=bool(reply.calls))
+    calls = [] if _fills_schema(call) else reply.calls
+    flaw = flaw or tool_refusal(reply.text, calls, cache.options.read_only_tools)
+    return Answer(step_text(reply.text, reply.calls), number, flaw=flaw, is_tool_call=bool(calls))
+
+
+def _fills_schema(call: LoggedCall) -> bool:
+    """Frameworks get structured output by forcing a call to one made-up tool."""
+    return "'name'" in repr(call.settings.get("tool_choice"))
 
 
 def _points(call: LoggedCall) -> list[str]:

@@ -103,12 +103,15 @@ def read_traffic(
 
 
 def _call(table: Table, row: Row, timestamp: float | None, chosen: Mapping[str, str]) -> LoggedCall:
-    turns, answer = _turns(table, row), decoded(row.cells.get("answer", ""))
+    logged, answer = _turns(table, row), decoded(row.cells.get("answer", ""))
+    turns = [turn for turn in logged if turn.role != "tools"]
+    paths = ((name, bag + name) for bag in ("", *_BAGS) for name in _SETTINGS if turns)
+    settings = {"tools": [turn.rest for turn in logged if turn.role == "tools"]} if turns else {}
+    settings |= {name: value for name, at in paths if (value := decoded(row.fields.get(at)))}
     if len(turns) > 1 and turns[-1].role == "assistant" and not answer:
         answer = turns.pop()
     if decoded(row.fields.get("error")) or decoded(row.fields.get("level")) == "ERROR":
         answer = None
-    paths = ((name, bag + name) for bag in ("", *_BAGS) for name in _SETTINGS if turns)
     named = ((_METADATA.fullmatch(key), value) for key, value in row.fields.items() if value)
     return LoggedCall(
         question=turns[question_turn(turns)].text if turns else table.text(row, "question"),
@@ -124,7 +127,7 @@ def _call(table: Table, row: Row, timestamp: float | None, chosen: Mapping[str, 
         input_tokens=_count(table, row, "input_tokens"),
         output_tokens=_count(table, row, "output_tokens"),
         turns=tuple(turns),
-        settings={name: value for name, at in paths if (value := decoded(row.fields.get(at)))},
+        settings=settings,
         metadata={n[1]: value for n, value in named if n and role_of(n[1]) not in chosen},
     )
 

@@ -84,7 +84,7 @@ sys.modules.update(scipy=None, matplotlib=None, jinja2=None)
 from semcache_integrations.cli import main
 from semcache_integrations.evaluation.pairs import read_pairs
 assert read_pairs("pairs.csv").pairs
-for words in "stats a.db", "pause a.db", "clear a.db", "explain Why? How?":
+for words in "stats a.db", "pause a.db", "clear a.db", "explain Why? How?", "replay log.csv":
     assert main(words.split()) == 0
 assert main(["report", "a.db"]) == main(["calibrate", "pairs.csv"]) == 2
 """

@@ -127,6 +127,12 @@ def test_a_tool_step_reads_alike_in_each_form(step):
     ]
 
 
+def test_the_tools_that_langfuse_lists_as_messages_are_no_turns(read):
+    tool = {"role": "tool", "content": {"type": "function", "function": {"name": "find"}}}
+    (call,) = read({**GENERATION, "input": [*MESSAGES, tool]})
+    assert len(call.turns) == len(SAID) and "find" in str(call.settings["tools"])
+
+
 def test_an_image_is_part_of_its_turn():
     image = {"type": "image_url", "image_url": {"url": "a.png"}}
     (turn,) = turns_in({"role": "user", "content": [{"type": "text", "text": "Who?"}, image]}, "")

@@ -1,4 +1,6 @@
+import json
 from dataclasses import replace
+from itertools import cycle
 
 import pytest
 
@@ -88,3 +90,43 @@ def test_a_model_that_fails_stops_the_replay_instead_of_lowering_the_hit_rate():
 
     with pytest.raises(SemcacheError, match="replay stopped"):
         replay([RESET], embedder=Failing())
+
+
+def replay_of(tmp_path, *records, **options):
+    (path := tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, records)))
+    return replay(path, **options)
+
+
+def chat(*texts, **fields):
+    roles = cycle(["user", "assistant"])
+    return {"messages": [{"role": next(roles), "content": text} for text in texts], **fields}
+
+
+def test_a_chat_goes_on_from_the_cached_reply_in_a_log_of_requests_alone(tmp_path):
+    then = "How long does that take?"
+    chats = chat(RESET), chat(RESET, "So.", then), chat(REWORDED), chat(REWORDED, "Thus.", then)
+    result = replay_of(tmp_path, *chats, chat("What is a sprint?", "A week.", then))
+    assert (result.exact.count, result.semantic.count) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"error": "RateLimitError"}, "model_error"),
+        ({"level": "ERROR"}, "model_error"),
+        ({"previous_response_id": "resp_1"}, "provider_history"),
+        ({"temperature": 1.2}, "high_temperature"),
+    ],
+)
+def test_what_an_adapter_would_not_keep_is_not_kept(tmp_path, fields, reason):
+    result = replay_of(tmp_path, *[chat(RESET, **fields)] * 2)
+    assert {**result.bypasses, **result.not_stored} == {reason: 2}
+
+
+def test_a_value_in_the_system_prompt_is_named_and_can_be_ignored(tmp_path):
+    calls = [
+        chat(RESET, system=f"You are helping {name}.", metadata={"first_name": name})
+        for name in ("Ada", "Grace")
+    ]
+    assert "The system prompt differed" in str(replay_of(tmp_path, *calls))
+    assert replay_of(tmp_path, *calls, ignore=["first_name"]).hit_rate == 0.5
