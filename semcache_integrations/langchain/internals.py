@@ -225,7 +225,7 @@ def wrapping_each_model(configurable: Any, wrap: Callable[[Any], Any]) -> Any:
         )
 
     def recast(model: Any, to: type) -> Any:
-        made = object.__new__(to)
+        made: Any = object.__new__(to)
         vars(made).update(vars(model))
         return made
 

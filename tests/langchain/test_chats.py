@@ -1,15 +1,15 @@
 """Chats share what they can, and nothing that only one of them said."""
 
 from dataclasses import dataclass
+from operator import itemgetter
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import dynamic_prompt
-from langchain_classic.chains import create_history_aware_retriever, create_retrieval_chain
-from langchain_classic.chains.combine_documents import create_stuff_documents_chain
 from langchain_core.documents import Document
 from langchain_core.globals import set_llm_cache
 from langchain_core.prompts import ChatPromptTemplate, PromptTemplate
+from langchain_core.runnables import RunnableBranch, RunnablePassthrough
 
 from semcache_integrations.langchain import LangChainCache, cached
 from tests.langchain.models import OTHER, QUESTION, REWORDED, Chat, Shelf, text
@@ -107,14 +107,15 @@ async def test_a_later_turn_is_served_by_its_condensed_question(ignoring):
     condense = ChatPromptTemplate([("system", "Write a standalone question."), *turns])
     answer = ChatPromptTemplate([("system", "Use this:\n{context}"), *turns])
     shelf = cached(Shelf(documents=[Document("Passwords are under Settings.")]), cache)
-    chain = create_retrieval_chain(
-        create_history_aware_retriever(model, shelf, condense),
-        create_stuff_documents_chain(model, answer),
+    query = RunnableBranch(
+        (lambda x: x["chat_history"], condense | model | text), itemgetter("input")
     )
+    context = query | shelf | (lambda documents: documents[0].page_content)
+    chain = RunnablePassthrough.assign(context=context) | answer | model
     chain.invoke({"input": QUESTION, "chat_history": []})
     history = [("human", "What are the password rules?"), ("ai", "Twelve letters.")]
     later = await chain.ainvoke({"input": "And how do I reset it?", "chat_history": history})
-    assert (later["answer"], model.calls) == ("Open Settings.", 2)
+    assert (later.text, model.calls) == ("Open Settings.", 2)
 
 
 PERSONAL = {
