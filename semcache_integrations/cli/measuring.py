@@ -16,7 +16,7 @@ from ..evaluation.traffic import TRAFFIC_COLUMNS
 from .command import Command, Output, assignment, filled, require_distinct, scope_of
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
-_NAMES: dict[str, Any] = {"action": "append", "default": [], "metavar": "NAME"}
+_REPEATED: dict[str, Any] = {"action": "append", "default": []}
 
 
 def explain(arguments: Namespace) -> Output:
@@ -99,12 +99,12 @@ def _replay_arguments(parser: ArgumentParser) -> None:
     add("--ttl", type=_ttl, default=86_400, help="such as 3600, 90m, 7d or never (default: 24h)")
     add("--max-entries", type=int, default=100_000, metavar="N", help="(default: 100000)")
     add("--shuffle", action="store_true", help="replay a log without timestamps in random order")
-    add("--ignore", help="as in ignore=, such as history or user_name", **_NAMES)
-    add("--read-only-tool", help="a tool whose calls may be replayed", **_NAMES)
+    add("--ignore", help="such as history or user_name", metavar="NAME", **_REPEATED)
+    add("--read-only-tool", help="its calls may be replayed", metavar="NAME", **_REPEATED)
     add = parser.add_argument_group("costs").add_argument
     add("--call-cost", type=float, metavar="USD", help="of one model call")
     price = "USD per million tokens, for a log that counts them; repeatable"
-    add("--price", type=_price, help=price, **_NAMES | {"metavar": "MODEL=IN,OUT"})
+    add("--price", type=_price, help=price, metavar="MODEL=IN,OUT", **_REPEATED)
     add("--lookup-cost", type=float, default=0.0, metavar="USD", help="of one lookup (default: 0)")
     add("--call-seconds", type=float, metavar="S", help="how long one model call takes")
     add("--requests-per-day", type=float, metavar="N", help="(default: from the timestamps)")
@@ -118,8 +118,8 @@ def _add_cache_options(parser: ArgumentParser) -> None:
     add("--threshold", type=float, metavar="X", help="the least similarity, from 0 to 1")
     add("--embedder", type=filled, metavar="MODEL", help="a model's name or folder")
     add("--verifier", type=filled, metavar="MODEL", help="a model's name or folder")
-    add("--scope", type=assignment, help="such as user=any", **_NAMES | {"metavar": "NAME=VALUE"})
-    add("--disable-rule", help="such as time_sensitive", **_NAMES)
+    add("--scope", type=assignment, help="such as user=any", metavar="NAME=VALUE", **_REPEATED)
+    add("--disable-rule", help="such as time_sensitive", metavar="NAME", **_REPEATED)
 
 
 def _cache_options(arguments: Namespace) -> dict[str, Any]:
