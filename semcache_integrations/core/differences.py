@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -18,12 +19,13 @@ from ..primitives.forks import after_fork
 from ..scope import role
 from ..stores import Store
 from ..telemetry.recorder import Recorder
-from ..telemetry.samples import KEPT, LIFETIME
+from ..telemetry.samples import LIFETIME
 from ..types import Entry, Note, Reason, Vector
 from .pending import Lookup
 
 NEAR = 0.8
 """The cosine from which two questions are taken for one. No verifier is asked."""
+RECENT = 256
 FOLLOW_SECONDS = 1.0
 _KIND = "question_hashes"
 _MOST_NAMED = 4
@@ -33,13 +35,12 @@ class _Question(NamedTuple):
     key: str
     namespace: str
     tenant: str
-    wording: str
     signs: int
-    parts: Mapping[str, str]
+    parts: Mapping[str, int]
 
 
 class RecentQuestions:
-    """The last `KEPT` that any process stored."""
+    """The last `RECENT` that any process stored."""
 
     def __init__(
         self, store: Store, recorder: Recorder, policy: str, clock: Callable[[], float]
@@ -54,7 +55,7 @@ class RecentQuestions:
         self._lock = threading.Lock()
 
     def add(self, lookup: Lookup, entry: Entry, vector: Vector | None) -> None:
-        hashes = _tenant(lookup), digest(entry.question), _signs(vector), self._parts(lookup)
+        hashes = _tenant(lookup), _signs(entry.question, vector), self._parts(lookup)
         question = _Question(entry.key, lookup.address.namespace, *hashes)
         self._hold(question)
         self._recorder.keep(Note(_KIND, question, entry.id, entry.created_at + LIFETIME))
@@ -68,7 +69,7 @@ class RecentQuestions:
             parts = self._parts(lookup) if near else {}
             # The steps of one agent's turn share its question, and are no lost hit.
             alike = [q for q in near if ("tool_results" in q.parts) == ("tool_results" in parts)]
-            differences = [(_differing(parts, each.parts), each.key) for each in alike[:-9:-1]]
+            differences = [(_differing(parts, each.parts), each.key) for each in alike[:-5:-1]]
             for names, key in sorted(differences, key=lambda each: len(each[0]))[:2]:
                 if names and self._store.read(key, self._clock()).entry:
                     named = ", ".join(names[:_MOST_NAMED])
@@ -77,19 +78,16 @@ class RecentQuestions:
         return None
 
     def _near(self, lookup: Lookup, vector: Vector | None) -> list[_Question]:
-        tenant, namespace = _tenant(lookup), lookup.address.namespace
-        with self._lock:
-            held = self._questions.values()
-            others = [q for q in held if q.namespace != namespace and q.tenant == tenant]
-        if not others:
-            return []
-        wording, signs = digest(lookup.address.question), _signs(vector)
+        signs, namespace = _signs(lookup.address.question, vector), lookup.address.namespace
         # The share of signs that differ is the angle between the vectors, over pi.
         angle = math.acos(max(NEAR, lookup.options.strictness.similarity or 0.0))
-        most = -1 if vector is None else len(vector) * angle / math.pi
-        return [q for q in others if q.wording == wording or (q.signs ^ signs).bit_count() <= most]
+        most = 0 if vector is None else int(len(vector) * angle / math.pi)
+        with self._lock:
+            near = [q for q in self._questions.values() if (q.signs ^ signs).bit_count() <= most]
+        tenant = _tenant(lookup) if near else ""
+        return [q for q in near if q.tenant == tenant and q.namespace != namespace]
 
-    def _parts(self, lookup: Lookup) -> dict[str, str]:
+    def _parts(self, lookup: Lookup) -> dict[str, int]:
         request = lookup.request
         temperature = request.temperature
         named = request.parts or {
@@ -99,7 +97,9 @@ class RecentQuestions:
         }
         scope = {f"scope:{name}": value for name, value in lookup.scope.keyed.items()}
         parts = {**named, **scope, "context": request.context, "disabled_rules": self._policy}
-        return {name: digest(value)[:8] for name, value in parts.items() if value}
+        return {
+            name: crc32(value.encode(errors="replace")) for name, value in parts.items() if value
+        }
 
     def _follow(self) -> None:
         if time.monotonic() >= self._follow_at:
@@ -111,7 +111,7 @@ class RecentQuestions:
     def _hold(self, question: _Question) -> None:
         with self._lock:
             self._questions[question.key] = question
-            if len(self._questions) > KEPT:
+            if len(self._questions) > RECENT:
                 del self._questions[next(iter(self._questions))]
 
 
@@ -120,11 +120,14 @@ def _tenant(lookup: Lookup) -> str:
     return digest(*sorted({value for name, value in scope.items() if role(name) == "tenant"}))
 
 
-def _signs(vector: Vector | None) -> int:
-    return 0 if vector is None else int.from_bytes(np.packbits(vector > 0).tobytes())
+def _signs(question: str, vector: Vector | None) -> int:
+    """With no vector, bits that only the very same question shares."""
+    if vector is None:
+        return int(digest(question), 16)
+    return int.from_bytes(np.packbits(vector > 0).tobytes())
 
 
-def _differing(ours: Mapping[str, str], theirs: Mapping[str, str]) -> list[str]:
+def _differing(ours: Mapping[str, int], theirs: Mapping[str, int]) -> list[str]:
     names = sorted({name for name, _ in ours.items() ^ theirs.items()})
     # The context may cover the named parts too, so it is only blamed when nothing else is.
     return [name for name in names if name != "context"] or names

@@ -109,9 +109,8 @@ class Removals:
 
     def stop(self, lookup: Lookup, snapshot: Snapshot) -> Reason | None:
         """Why the request must go around the cache, or may not have the entry in the snapshot."""
-        if snapshot.paused - {HAS_TENANTS} and not snapshot.paused.isdisjoint(
-            lookup.pause_targets()
-        ):
+        paused = snapshot.paused - {HAS_TENANTS}
+        if paused and not paused.isdisjoint(lookup.pause_targets()):
             return PAUSED
         if not self._unwritten:
             return None

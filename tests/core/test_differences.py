@@ -41,9 +41,10 @@ def test_nothing_is_said_of_other_tenants_far_questions_or_erased_entries(cache)
 
 def test_it_holds_after_a_restart_and_stores_no_value(make_cache, tmp_path):
     with make_cache(tmp_path / "a.db") as first:
-        ask(first, QUESTION, exact_only=Reason("extraction"))
+        ask(first, QUESTION, is_data=True)
     assert b"Annabel" not in b"".join(file.read_bytes() for file in tmp_path.iterdir())
-    reason = ask(make_cache(tmp_path / "a.db"), QUESTION, parts=PARTS | {"system_prompt": "New."})
+    parts = PARTS | {"system_prompt": "New."}
+    reason = ask(make_cache(tmp_path / "a.db"), QUESTION, parts=parts, is_data=True)
     assert reason.part == "system_prompt"
 
 
