@@ -6,6 +6,7 @@ only for the one who said them.
 
 import re
 from collections.abc import Set
+from difflib import get_close_matches
 
 from .english import GRAMMAR
 
@@ -13,17 +14,22 @@ _WORD = re.compile(r"[^\W_]+")
 _COURTESY = frozenset(
     """hi hello hey hiya good morning afternoon evening all team dear please pls thanks thank thx
     cheers sorry quick question help ok okay well um erm s t m d re ve ll im ive dont cant not no
-    u tell know wondering need want like""".split()  # noqa: SIM905
+    u tell know wondering need want like understand curious explain get idea
+    don doesn didn isn won now steps""".split()  # noqa: SIM905
 )
-# People leave out the commas, so a clause also begins where a question or a speaker does.
+_SPEAKER = r"(?:i['’]?m|i am|my name|this is|call me)\b"
+# People leave out the commas, so a clause also begins where a speaker or a question does.
 _CLAUSE_BREAK = re.compile(
-    r"[.,;:!?()\n—–]| - |\b(?:because|since|but|so|and|btw)\b"
-    r"|\b(?=(?:how|what|why|where|when|i['’]?m|i am|my name|this is|as an?"
-    r"|(?:can|could|do|should) (?:i|you|we))\b)",
+    rf"[.,;:!?](?!\d)|[()\n—–]| - |\b(?:because|since|but|so|and|btw)\b|\b(?={_SPEAKER}"
+    r"|(?:how|what|why|where|when) (?:do|does|can|is|are|should|long|much|many)\b)",
     re.IGNORECASE,
 )
-_INTRODUCTION = re.compile(r"\W*(?:i['’]?m|i am|my name|this is|as an?)\b", re.IGNORECASE)
-_SENTENCE_BREAK = re.compile(r"[.!?:\n]")
+_ASKS = re.compile(
+    r"\W*(?:how|wh(?:at|y|ere|en|ich|o)|can|could|do|does|did|is|are|should|will|would)\b", re.I
+)
+_INTRODUCES = re.compile(rf"\W*{_SPEAKER}", re.IGNORECASE)
+_REFERS = re.compile(r"\b(?:it|that|this|they|them|he|she|one)\b", re.IGNORECASE)
+_STEM = 4
 
 
 def telling_words(text: str) -> frozenset[str]:
@@ -36,17 +42,22 @@ def asides(text: str, other: str) -> frozenset[str]:
     if text == other:
         return frozenset()
     known = telling_words(other)
-    found = set(_names(text))
+    stems = _stems(known)
     clauses = [(c, words) for c in _CLAUSE_BREAK.split(text) if (words := telling_words(c))]
-    # The clause most like the other message is the question, however it is worded.
-    asking = max(
-        clauses,
-        key=lambda each: (not _INTRODUCTION.match(each[0]), len(each[1] & known) / len(each[1])),
-        default=None,
+    # "The locker is full. What now?" has no aside: its question needs the rest.
+    asks_without_them = 2 * len(_stems(telling_words(text)) & stems) >= len(stems) or any(
+        _ASKS.match(clause) and len(words) > 1 and not _REFERS.search(clause)
+        for clause, words in clauses
     )
-    for clause in clauses:
-        if clause is not asking:
-            found |= clause[1]
+    # A name that the other message only misspells is one that both gave.
+    found = {
+        n for n in _names(text) - known if not (n.isalpha() and get_close_matches(n, known, 1, 0.8))
+    }
+    for clause, words in clauses if len(clauses) > 1 else ():
+        is_apart = not _ASKS.match(clause) and stems.isdisjoint(_stems(words))
+        is_name = len(words) <= 2 and _INTRODUCES.match(clause)
+        if is_name or (is_apart and (asks_without_them or len(words) == 1)):
+            found |= words
     return frozenset(found) - known
 
 
@@ -55,12 +66,16 @@ def shows(answer: str, words: Set[str]) -> bool:
 
 
 def _names(text: str) -> frozenset[str]:
-    """Words with a digit, and capitalised ones that don't begin a sentence."""
-    sentences = (_WORD.findall(sentence) for sentence in _SENTENCE_BREAK.split(text))
+    """Long numbers, and capitalised words that don't begin a sentence."""
+    sentences = (_WORD.findall(sentence) for sentence in re.split(r"[.!?:\n]", text))
     marked = (
         word
         for words in sentences
         for position, word in enumerate(words)
-        if (position and word.istitle()) or any(map(str.isdigit, word))
+        if (position and word.istitle() and word[1:].isalpha()) or sum(map(str.isdigit, word)) > 3
     )
     return telling_words(" ".join(marked))
+
+
+def _stems(words: Set[str]) -> set[str]:
+    return {word[:_STEM] for word in words}

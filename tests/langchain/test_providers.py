@@ -129,7 +129,7 @@ def test_a_tool_call_is_not_stored_and_tools_count(server, cache, provider, alon
 )
 def test_structured_output_is_stored_by_schema_and_matches_exactly(server, cache, provider, method):
     as_tool = Reply(tool=("Steps", {"first": "Settings"}))
-    server.respond = lambda _: as_tool if method == "function_calling" else '{"first": "Settings"}'
+    server.respond = lambda body: as_tool if body.get("tools") else '{"first": "Settings"}'
     model = cached(client(provider, server), cache)
     steps = model.with_structured_output(Steps, method=method)
     assert steps.invoke(QUESTION) == steps.invoke(QUESTION) == Steps(first="Settings")

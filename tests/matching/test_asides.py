@@ -29,7 +29,15 @@ def test_an_answer_that_repeats_a_name_or_backstory_is_known(message, answer):
         "What are the steps for changing a password?",
         "Good morning all, how can I reset my password please? Thanks!",
         "password reset",
+        "I've forgotten my password. What should I do?",
+        "My login won't let me in. How do I fix that?",
+        "What details do I need when I reset a password?",
     ],
 )
 def test_other_words_for_the_question_are_no_aside(message):
     assert not asides(message, QUESTION)
+
+
+def test_a_misspelt_topic_is_no_aside_but_a_similar_name_is():
+    assert not asides("How do I sort a list in Python?", "sort list pyhton")
+    assert asides(f"I'm Daniel. {QUESTION}", f"I'm Daniela. {QUESTION}") == {"daniel"}
