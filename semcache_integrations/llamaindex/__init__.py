@@ -1,4 +1,4 @@
-"""Cache the answers of LlamaIndex engines for as long as their documents stand."""
+"""Cache the answers of LlamaIndex's engines, LLMs and agents while their evidence stands."""
 
 from ..errors import MissingExtraError
 

@@ -1,33 +1,43 @@
-"""The handlers that watch a run. They can't return an answer, so they only record."""
+"""The handlers that watch LlamaIndex work. They can't return an answer, so they only record."""
 
+import warnings
 from inspect import BoundArguments
 from typing import Any
 
 from llama_index.core.base.base_retriever import BaseRetriever
+from llama_index.core.base.llms.base import BaseLLM
 from llama_index.core.callbacks import CallbackManager, CBEventType, EventPayload
 from llama_index.core.callbacks.base_handler import BaseCallbackHandler
+from llama_index.core.instrumentation import get_dispatcher
 from llama_index.core.instrumentation.event_handlers import BaseEventHandler
 from llama_index.core.instrumentation.events import llm as events
 from llama_index.core.instrumentation.span_handlers import NullSpanHandler
+from llama_index.core.response_synthesizers import BaseSynthesizer
 from llama_index.core.schema import QueryBundle
-from llama_index_instrumentation import get_dispatcher
 
-from ..adapters import replies
-from .identity import known_identity
-from .runs import active_runs, passages_in, veto
-from .seams import SEARCHES, STEPS
+from ..errors import ConfigurationError
+from . import runs
+from .private_api import SEARCHES, STEPS
+from .recording import active_recordings, passages_in, sources_of, veto
 
 _CHUNKS = (events.LLMChatInProgressEvent, events.LLMCompletionInProgressEvent)
 _ENDS = (events.LLMChatEndEvent, events.LLMCompletionEndEvent)
+_USE_ATTACH = (
+    "SemanticCacheCallback caches nothing by itself, since a callback can't answer for an LLM. "
+    "Call attach(Settings.llm, cache) or attach(engine, cache), from "
+    "semcache_integrations.llamaindex. That adds this callback where it is needed."
+)
 
 
 class SemanticCacheCallback(BaseCallbackHandler):
-    """Tags each new entry with the nodes that were retrieved, and vetoes runs that failed.
+    """Tags each new entry with the nodes that were retrieved, and vetoes answers that failed.
 
     `attach` installs it. It keeps no state, and ignores engines that aren't attached.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, cache: object = None) -> None:
+        if cache is not None:
+            raise ConfigurationError(_USE_ATTACH)
         super().__init__(event_starts_to_ignore=[], event_ends_to_ignore=[])
 
     def on_event_start(
@@ -40,6 +50,8 @@ class SemanticCacheCallback(BaseCallbackHandler):
     ) -> str:
         if payload and EventPayload.EXCEPTION in payload:
             veto(payload[EventPayload.EXCEPTION])
+        elif event_type is CBEventType.LLM and not _has(get_dispatcher().span_handlers, _Spans):
+            warnings.warn(_USE_ATTACH, stacklevel=1)
         return event_id
 
     def on_event_end(
@@ -52,11 +64,11 @@ class SemanticCacheCallback(BaseCallbackHandler):
         if payload and EventPayload.EXCEPTION in payload:
             veto(payload[EventPayload.EXCEPTION])
         elif payload and event_type is CBEventType.RETRIEVE:
-            for run in active_runs():
-                run.tag(payload.get(EventPayload.NODES, ()))
+            for recording in active_recordings():
+                recording.sources |= sources_of(payload.get(EventPayload.NODES, ()))
 
     def start_trace(self, trace_id: str | None = None) -> None:
-        """Traces are shared between callers, so they say nothing about a run."""
+        """Traces are shared between callers, so they say nothing about an answer."""
 
     def end_trace(
         self, trace_id: str | None = None, trace_map: dict[str, list[str]] | None = None
@@ -65,7 +77,7 @@ class SemanticCacheCallback(BaseCallbackHandler):
 
 
 class _Spans(NullSpanHandler):
-    """Sees what the callback can't: swallowed errors, and parts with another callback manager."""
+    """Sees what the callback can't: runs, swallowed errors, parts with another callback manager."""
 
     def span_enter(
         self,
@@ -76,9 +88,13 @@ class _Spans(NullSpanHandler):
         tags: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
-        # Also outside a run: an agent or an uncached engine may share the LLM.
-        if identity := known_identity(instance):
-            identity.span_began(instance, id_)
+        runs.open_span(id_, instance, parent_id)
+        if isinstance(instance, BaseLLM):
+            for recording in active_recordings():
+                recording.asked_model = True
+        elif isinstance(instance, BaseSynthesizer) and "nodes" in bound_args.arguments:
+            query, nodes = bound_args.arguments["query"], bound_args.arguments["nodes"]
+            runs.note_retrieval(runs.Retrieval(str(query), list(nodes), is_final=True))
 
     def span_exit(
         self,
@@ -88,21 +104,13 @@ class _Spans(NullSpanHandler):
         result: Any = None,
         **kwargs: Any,
     ) -> None:
-        if identity := known_identity(instance):
-            identity.span_ended(instance, id_, result)
-        for run in active_runs():
-            method = id_.rpartition(".")[2].partition("-")[0]
-            if isinstance(instance, BaseRetriever) and method in ("retrieve", "aretrieve"):
-                run.tag(result)
-                run.passages |= passages_in(result)
-            elif method in SEARCHES and run.on_search:
-                for value in bound_args.arguments.values():
-                    if isinstance(value, QueryBundle):
-                        run.on_search(instance, value)
-            elif method in STEPS and run.on_step:
-                for value in bound_args.arguments.values():
-                    if isinstance(value, str | QueryBundle):
-                        run.on_step(instance, value, result)
+        method = id_.rpartition(".")[2].partition("-")[0]
+        queries = [v for v in bound_args.arguments.values() if isinstance(v, str | QueryBundle)]
+        try:
+            if queries:
+                _note(instance, method, queries[0], result)
+        finally:
+            runs.close_span(id_)
 
     def span_drop(
         self,
@@ -112,29 +120,37 @@ class _Spans(NullSpanHandler):
         err: BaseException | None = None,
         **kwargs: Any,
     ) -> None:
-        if identity := known_identity(instance):
-            identity.span_ended(instance, id_)
         veto(err)
+        runs.close_span(id_, err)
+
+
+def _note(instance: object, method: str, query: str | QueryBundle, result: Any) -> None:
+    retrieved = isinstance(instance, BaseRetriever) and method in ("retrieve", "aretrieve")
+    if retrieved:
+        runs.note_retrieval(runs.Retrieval(str(query), list(result)))
+    for recording in active_recordings():
+        if retrieved:
+            recording.sources |= sources_of(result)
+            recording.passages |= passages_in(result)
+        elif method in SEARCHES and isinstance(query, QueryBundle):
+            recording.searches[id(instance), str(query)] = instance, query, SEARCHES[method]
+        elif method == "aget_query_embedding":
+            recording.embeddings[id(instance), str(query)] = result
+        elif method in STEPS and recording.on_step:
+            recording.on_step(instance, query, result)
 
 
 class _Replies(BaseEventHandler):
-    """Reads every chunk, since the last one often holds only the usage."""
-
     def handle(self, event: Any, **kwargs: Any) -> None:
-        for run in active_runs():
-            if isinstance(event, events.LLMPredictStartEvent):
-                run.asked_model = True
-            elif isinstance(event, _CHUNKS + _ENDS) and (reply := event.response) is not None:
-                if flaw := replies.flaw(reply):
-                    run.flaws.append(flaw)
-                if isinstance(event, _ENDS):
-                    run.replies.setdefault(id(reply.raw or reply), reply)
-                elif (finishes := replies.finishes(reply)) is not None:
-                    run.streams[event.span_id] = finishes or run.streams.get(event.span_id, False)
+        for recording in active_recordings():
+            if isinstance(event, _CHUNKS):
+                recording.streams[event.span_id].add(event.response)
+            elif isinstance(event, _ENDS) and event.response is not None:
+                recording.add_reply(event.response)
 
 
-def install(manager: CallbackManager | None) -> None:
-    """Add whichever handlers are missing. Apps replace these lists, so each run calls this."""
+def install(manager: CallbackManager | None = None) -> None:
+    """Add whichever handlers are missing. Apps replace these lists, so each call does this."""
     root = get_dispatcher()
     wanted: list[tuple[list[Any], type]] = [
         (root.span_handlers, _Spans),
@@ -142,5 +158,9 @@ def install(manager: CallbackManager | None) -> None:
         (manager.handlers if manager else [], SemanticCacheCallback),
     ]
     for handlers, kind in wanted:
-        if not any(isinstance(handler, kind) for handler in handlers):
+        if not _has(handlers, kind):
             handlers.append(kind())
+
+
+def _has(handlers: list[Any], kind: type) -> bool:
+    return any(isinstance(handler, kind) for handler in handlers)

@@ -1,20 +1,20 @@
 """What an answer rests on, and whether it still stands.
 
 Deleting a document emits no event, and a new one matches no tag. So an entry records what each
-step of its run found, and is served only if the caller's own engine finds the same again.
+step on the way found, and is served only if the caller's own engine finds the same again.
 """
 
-from collections.abc import Awaitable, Callable, Generator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-from llama_index.core.schema import MetadataMode, NodeWithScore, QueryBundle
+from llama_index.core.schema import MetadataMode, QueryBundle
 
 from ..primitives.digest import digest
-
-Nodes = list[NodeWithScore]
+from ..primitives.steps import Invoke, Steps
+from .recording import Nodes, Recording
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,24 +23,34 @@ class Probe:
 
     owner: object
     ask: Callable[[QueryBundle], Any]
-    aask: Callable[[QueryBundle], Awaitable[Any]]
+    aask: Callable[[QueryBundle], Awaitable[Any] | Any]
     marks: Callable[[Any], list[str]]
     """Turns a result into text to compare."""
     retrieves: bool = True
+    prepare: Callable[[Any], Any] = lambda found: found
+    """What the engine does to retrieved nodes before it answers from them."""
 
 
 class Finding(NamedTuple):
     """What a probe gave just now."""
 
+    probe: Probe
+    raw: Any
     result: Any
-    sources: set[str]
-    passages: set[str]
-    """What its retrievers found, before any postprocessor."""
+    """After `prepare`."""
+    recording: Recording
+
+    @property
+    def nodes(self) -> Nodes:
+        return self.result if self.probe.retrieves else []
+
+    def hashes(self) -> list[str]:
+        return _hashes(self.probe, self.result)
 
 
 @dataclass
 class Trail:
-    """The steps of one run, recorded as they end."""
+    """The steps of one answer, recorded as they end."""
 
     probes: Sequence[Probe]
     bundle: QueryBundle
@@ -55,7 +65,7 @@ class Trail:
         probe = self.probes[index]
         asked = _words(QueryBundle(query) if isinstance(query, str) else query)
         try:
-            found = list(result.source_nodes) if probe.retrieves else result
+            found = list(getattr(result, "source_nodes", result)) if probe.retrieves else result
             hashes = _hashes(probe, found)
         except Exception:
             self.lost = True
@@ -71,45 +81,55 @@ class Trail:
 
 
 @dataclass
-class Inquiry:
-    """One request's checks of stored trails. It does no I/O: `check` yields what to ask."""
+class EvidenceCheck:
+    """One request's checks of stored trails. It asks each probe for each wording only once."""
 
     probes: Sequence[Probe]
     bundle: QueryBundle
     plain: bool
-    """Whether the question alone steers retrieval, so that another wording can stand in for it."""
-    _results: dict[tuple[int, str], Finding] = field(default_factory=dict)
+    """Whether words alone steer retrieval, so that another wording can stand in for them."""
+    asynchronous: bool
+    _findings: dict[tuple[int, str], Finding] = field(default_factory=dict)
 
-    def check(
-        self, question: str, trail: list[Any], known: set[str]
-    ) -> Generator[tuple[Probe, QueryBundle], Finding, list[Finding] | None]:
-        """Return each step's live finding, or None if any differs from what was recorded.
+    def repeat(
+        self, wording: str, trail: list[Any], known: set[str]
+    ) -> Steps[tuple[list[Finding], bool] | None]:
+        """Return each step's live finding, and whether all are as recorded.
 
-        `known` holds passages that were there when the answer was made.
+        None means that the evidence stands, but isn't what this wording calls for. `known` holds
+        passages that were there when the answer was made.
         """
-        findings = []
+        findings, stands = [], True
         for index, derived, hashes in trail:
-            probe = self.probes[index]
-            own = yield from self._ask(index, QueryBundle(**derived) if derived else self.bundle)
-            found = _as_recorded(probe, own, hashes)
+            live = own = yield from self.ask(index, QueryBundle(**derived) if derived else None)
+            found = _as_recorded(own, hashes)
             # Rewordings seldom retrieve the same list. What the cached question retrieves for
-            # this caller is as fresh and as authorised.
-            if not found and self.plain and not derived and _is_covered(probe, own, hashes, known):
-                cached = yield from self._ask(index, QueryBundle(question))
-                found = _as_recorded(probe, cached, hashes)
-            if not found:
-                return None
-            findings.append(found)
-        return findings
+            # this caller is as fresh and as authorised, but is not worth a call to an LLM.
+            if not found and self.plain and not derived and not own.recording.asked_model:
+                live = yield from self.ask(index, QueryBundle(wording))
+                found = _as_recorded(live, hashes)
+                if found and not _is_covered(own, hashes, known):
+                    return None
+            findings.append(found or live)
+            stands = stands and found is not None
+            if not found and not live.probe.retrieves:
+                # The later steps follow a plan that is not this caller's.
+                break
+        return findings, stands
 
-    def _ask(
-        self, index: int, bundle: QueryBundle
-    ) -> Generator[tuple[Probe, QueryBundle], Finding, Finding]:
+    def ask(self, index: int, bundle: QueryBundle | None = None) -> Steps[Finding]:
+        probe, bundle = self.probes[index], bundle or self.bundle
         key = index, repr(_words(bundle))
-        if key not in self._results:
-            # A copy, because retrievers write their embedding into the bundle.
-            self._results[key] = yield self.probes[index], replace(bundle)
-        return self._results[key]
+        if key not in self._findings:
+            with (recording := Recording()).active():
+                # A copy, because retrievers write their embedding into the bundle.
+                raw = yield Invoke(probe.aask if self.asynchronous else probe.ask, replace(bundle))
+            self._findings[key] = Finding(probe, raw, probe.prepare(raw), recording)
+        return self._findings[key]
+
+    def take_own(self) -> Finding | None:
+        """Hand over the first probe's finding for the caller's own words, if it was asked."""
+        return self._findings.pop((0, repr(_words(self.bundle))), None)
 
 
 def contents(
@@ -147,10 +167,9 @@ def _hashes(probe: Probe, found: Any) -> list[str]:
     return [digest(mark) for mark in probe.marks(found)]
 
 
-def _as_recorded(probe: Probe, finding: Finding, hashes: list[str]) -> Finding | None:
+def _as_recorded(finding: Finding, hashes: list[str]) -> Finding | None:
     """Return the finding in the recorded order, if it differs at most in how it breaks ties."""
-    found = finding.result
-    now = _hashes(probe, found)
+    probe, found, now = finding.probe, finding.result, finding.hashes()
     if now == hashes:
         return finding
     if not probe.retrieves or sorted(now) != sorted(hashes):
@@ -161,13 +180,13 @@ def _as_recorded(probe: Probe, finding: Finding, hashes: list[str]) -> Finding |
     return finding._replace(result=ordered) if tied and _hashes(probe, ordered) == hashes else None
 
 
-def _is_covered(probe: Probe, own: Finding, hashes: list[str], known: set[str]) -> bool:
+def _is_covered(own: Finding, hashes: list[str], known: set[str]) -> bool:
     """Whether the answer had the rewording's best passage, and none of the others is newer."""
-    now = _hashes(probe, own.result)
-    if not probe.retrieves or not now:
+    now, passages = own.hashes(), own.recording.passages
+    if not own.probe.retrieves or not now:
         return bool(now) and now[0] in hashes
     best = max(range(len(now)), key=lambda i: own.result[i].get_score())
-    nothing_new = set(now) <= set(hashes) or bool(own.passages and own.passages <= known)
+    nothing_new = set(now) <= set(hashes) or bool(passages and passages <= known)
     return now[best] in hashes and nothing_new
 
 

@@ -1,7 +1,7 @@
-"""A response as JSON, and back."""
+"""An engine's response as JSON, and back."""
 
 import re
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from typing import Any
 
 from llama_index.core.base.base_selector import SelectorResult
@@ -17,19 +17,18 @@ from llama_index.core.storage.docstore.utils import doc_to_json, json_to_doc
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from .evidence import Nodes
+from .cached_call import MARK
+from .recording import Nodes
 
-MARK = "semcache"
 STREAMS = (StreamingResponse, AsyncStreamingResponse)
 
 
-def text_of(response: Response | PydanticResponse) -> str:
-    """Return the answer's text. Raises ValueError for an object that its JSON can't rebuild."""
-    output = response.response
+def text_of(output: str | BaseModel | None) -> str:
+    """Return an answer's text. Raises ValueError for an object that its JSON can't rebuild."""
     if not isinstance(output, BaseModel):
         return output or ""
     text = output.model_dump_json(by_alias=False, round_trip=True)
-    if _parse(type(output), text).model_dump() != output.model_dump():
+    if parse(type(output), text).model_dump() != output.model_dump():
         raise ValueError("The output changes when it is parsed again.")
     return text
 
@@ -55,11 +54,7 @@ def unpack(
     packed: Mapping[str, Any],
     retrieved: Sequence[Nodes],
     schemas: Mapping[str, type[BaseModel]],
-    *,
-    stream: bool | None,
-    asynchronous: bool,
-) -> RESPONSE_TYPE:
-    """Build a new response. With `stream` None, it streams if the original did."""
+) -> Response | PydanticResponse:
     nodes = [
         NodeWithScore(node=json_to_doc(item["node"]), score=item["score"])
         if isinstance(item, dict)
@@ -71,16 +66,25 @@ def unpack(
     if "selector_result" in metadata:
         metadata["selector_result"] = SelectorResult.model_validate(metadata["selector_result"])
     if packed["schema"]:
-        return PydanticResponse(_parse(schemas[packed["schema"]], text), nodes, metadata)
-    if not (packed["streamed"] if stream is None else stream):
-        return Response(text, nodes, metadata)
-    words = re.findall(r"\S+\s*|\s+", text)
-    if asynchronous:
-        return AsyncStreamingResponse(_each(words), nodes, metadata)
-    return StreamingResponse((word for word in words), nodes, metadata)
+        return PydanticResponse(parse(schemas[packed["schema"]], text), nodes, metadata)
+    return Response(text, nodes, metadata)
 
 
-def _parse(schema: type[BaseModel], text: str) -> BaseModel:
+def as_stream(response: Response, asynchronous: bool) -> RESPONSE_TYPE:
+    kind: Any = AsyncStreamingResponse if asynchronous else StreamingResponse
+    tokens = replayed(words_of(response.response or ""), asynchronous)
+    return kind(tokens, response.source_nodes, response.metadata)  # type: ignore[no-any-return]
+
+
+def words_of(text: str) -> list[str]:
+    return re.findall(r"\S+\s*|\s+", text)
+
+
+def replayed(items: Iterable[Any], asynchronous: bool) -> Any:
+    return _each(items) if asynchronous else (item for item in items)
+
+
+def parse(schema: type[BaseModel], text: str) -> BaseModel:
     return schema.model_validate_json(text, by_alias=False, by_name=True)
 
 
@@ -89,6 +93,6 @@ def _whole(scored: NodeWithScore) -> dict[str, Any]:
     return {"node": to_jsonable_python(node, fallback=str), "score": scored.score}
 
 
-async def _each(words: list[str]) -> AsyncGenerator[str, None]:
-    for word in words:
-        yield word
+async def _each(items: Iterable[Any]) -> AsyncGenerator[Any, None]:
+    for item in items:
+        yield item

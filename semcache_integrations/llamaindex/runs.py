@@ -1,81 +1,87 @@
-"""What happens while an engine makes one answer.
+"""The run that a call is part of: a workflow, an agent's turn, or any other outermost span."""
 
-LlamaIndex's handlers are in effect global, so a ContextVar tells whose run an event belongs to.
-"""
-
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple, cast
 
-from llama_index.core.schema import MetadataMode, NodeWithScore, QueryBundle
+from llama_index.core.instrumentation.span import active_span_id
 
-from ..primitives.digest import digest
-from ..types import Reason
+from ..adapters.second_tries import GivenAnswer
+from ..cache import SemanticCache
+from .recording import Nodes
 
-FAILED = Reason("run_failed", "the LLM, or another step, failed while the answer was made")
-_SOURCE_NAMES = ("source", "file_name", "filename", "file_path", "url", "URL")
+# Not imported, since they have moved between releases of the workflows package.
+_INTERRUPTS = ("WaitingForEvent", "WorkflowCancelledByUser", "WorkflowDone")
 
-_current: ContextVar["Run | None"] = ContextVar("semcache_llamaindex_run", default=None)
+
+class Retrieval(NamedTuple):
+    query: str
+    nodes: Nodes
+    is_final: bool = False
+    """These went to a synthesizer."""
 
 
 @dataclass(eq=False)
 class Run:
-    engine: object
-    on_step: Callable[[object, Any, Any], None] | None = None
-    """Told who was asked, the query and the result, for each engine or planner inside."""
-    on_search: Callable[[object, QueryBundle], None] | None = None
-    """Told of each retriever that has searched, and for what."""
-    parent: "Run | None" = field(default_factory=_current.get)
-    sources: set[str] = field(default_factory=set)
-    passages: set[str] = field(default_factory=set)
-    """What the retrievers found, before any postprocessor."""
-    flaws: list[Reason] = field(default_factory=list)
-    asked_model: bool = False
-    replies: dict[int, Any] = field(default_factory=dict)
-    """The LLM's replies, by identity: an LLM that wraps another reports the same one twice."""
-    streams: dict[str | None, bool] = field(default_factory=dict)
-    """Whether each of the provider's streams has said that it is finished."""
-
-    def tag(self, nodes: Iterable[NodeWithScore]) -> None:
-        # Node ids change with each ingestion. Document ids and source names need not.
-        for scored in nodes:
-            node = scored.node
-            names = (node.node_id, node.ref_doc_id, *map(node.metadata.get, _SOURCE_NAMES))
-            self.sources.update(str(name) for name in names if isinstance(name, str | int))
-
-    def active(self) -> AbstractContextManager[None]:
-        return _within(self)
+    asked: dict[int, object] = field(default_factory=dict)
+    retrievals: deque[Retrieval] = field(default_factory=lambda: deque(maxlen=32))
 
 
-def outside_runs() -> AbstractContextManager[None]:
-    return _within(None)
+@dataclass(eq=False)
+class Span:
+    instance: object
+    parent: "Span | None"
+    run: Run
+    answers: set[GivenAnswer] = field(default_factory=set)
+    """Those that were made or served inside it."""
 
 
-@contextmanager
-def _within(run: Run | None) -> Iterator[None]:
-    token = _current.set(run)
-    try:
-        yield
-    finally:
-        _current.reset(token)
+_open: dict[str | None, Span] = {}
+_failed: deque[GivenAnswer] = deque(maxlen=1024)
+# Plain code retrieves and then prompts with no span around the two, and streams outlive theirs.
+_latest: ContextVar[tuple[Retrieval, ...]] = ContextVar("semcache_retrievals", default=())
 
 
-def passages_in(nodes: Iterable[NodeWithScore]) -> set[str]:
-    return {digest(scored.node.get_content(MetadataMode.LLM))[:12] for scored in nodes}
+def open_span(id_: str, instance: object, parent_id: str | None) -> None:
+    parent = _open.get(parent_id)
+    _open[id_] = Span(instance, parent, parent.run if parent else Run())
 
 
-def active_runs() -> Iterator[Run]:
-    """Yield the caller's run, and those of the attached engines around it."""
-    run = _current.get()
-    while run is not None:
-        yield run
-        run = run.parent
+def close_span(id_: str, error: BaseException | None = None) -> None:
+    """What failed may have failed on one of its answers, so they all go."""
+    span = _open.pop(id_, None)
+    if span and isinstance(error, Exception) and type(error).__name__ not in _INTERRUPTS:
+        for answer in span.answers.copy():
+            if cache := answer.cache():
+                # This may be an event loop, so the store is written later.
+                cast(SemanticCache, cache).discard([answer.entry_id])
+                _failed.append(answer)
 
 
-def veto(error: BaseException | None) -> None:
-    # The collector can close somebody else's forgotten stream in the middle of this run.
-    if not isinstance(error, GeneratorExit):
-        for run in active_runs():
-            run.flaws.append(FAILED)
+def drop_failed_answers() -> None:
+    """Write those removals now, so that a retry's answer can be stored. This blocks."""
+    with suppress(IndexError):
+        while _failed:
+            _failed.popleft().drop()
+
+
+def open_spans() -> Iterator[Span]:
+    """Yield the spans around the caller, innermost first."""
+    span = _open.get(active_span_id.get())
+    while span:
+        yield span
+        span = span.parent
+
+
+def note_retrieval(retrieval: Retrieval) -> None:
+    _latest.set((*_latest.get()[-3:], retrieval))
+    if span := next(open_spans(), None):
+        span.run.retrievals.append(retrieval)
+
+
+def latest_retrievals() -> tuple[Retrieval, ...]:
+    """Those of this thread or task, which may have been for an earlier request."""
+    return _latest.get()

@@ -59,6 +59,14 @@ _MENDS = {
         "The question could not be told from the rest of the prompt, so only repeats can hit.",
         "with answering(question): ...  # or call the template's variable 'question'",
     ),
+    "check_needs_llm": (
+        "A retriever or planner inside the engine calls an LLM, which a check would repeat.",
+        "attach(llm, cache)",
+    ),
+    "settings_changed": (
+        "The model or engine changed as it answered. Ignore the attribute if it is only a log.",
+        'SemanticCache(ignore=["calls"])',
+    ),
     "later_turn": ("History is ignored, so only answers to first turns are stored.", ""),
     "another_sample": ("A batch asked for several samples of one prompt.", ""),
     "tool_call": (
@@ -87,8 +95,8 @@ _BY_PART = {
         'SemanticCache(ignore=["user_name"])',
     ),
     "documents": (
-        "The retrieved documents differed. In LangChain, retrieve with the cached wording.",
-        "retriever = cached(retriever, cache)",
+        "The retrieved documents differed. Retrieve with the cached wording.",
+        "retriever = cached(retriever, cache)  # LlamaIndex: attach(retriever, cache)",
     ),
     "context": (
         "The context or the sources differed. Ignore the keys that don't shape answers.",

@@ -2,7 +2,7 @@ import pytest
 from llama_index.core import Settings
 
 from semcache_integrations.llamaindex import attach
-from tests.llamaindex.corpus import make_engine, make_index, make_llm
+from tests.llamaindex.corpus import make_engine, make_index, make_llm, make_responses_llm
 from tests.provider_server import ProviderServer
 
 
@@ -18,6 +18,22 @@ def llm(server, monkeypatch):
     # Some engines fall back on it even when they are given one.
     monkeypatch.setattr(Settings, "_llm", llm)
     return llm
+
+
+@pytest.fixture(params=["responses", "anthropic", "ollama"])
+def other_llm(request, server, monkeypatch):
+    """Each provider's module is slow to import, so only the tests that use one do."""
+    if request.param == "responses":
+        return make_responses_llm(server.url)
+    if request.param == "ollama":
+        from llama_index.llms.ollama import Ollama
+
+        return Ollama("llama3", base_url=server.url, context_window=4096)
+    from llama_index.llms.anthropic import Anthropic, utils
+
+    # The integration calls this type, which newer releases of the client have made a union.
+    monkeypatch.setattr(utils, "MessageParam", dict)
+    return Anthropic("claude-sonnet-5", base_url=server.url, api_key="test")
 
 
 @pytest.fixture

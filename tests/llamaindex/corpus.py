@@ -7,9 +7,10 @@ import zlib
 import openai
 from llama_index.core import Document, VectorStoreIndex
 from llama_index.core.embeddings import BaseEmbedding
+from llama_index.core.llms import ChatMessage
 from llama_index.core.query_engine import RetrieverQueryEngine
 from llama_index.core.retrievers import VectorIndexRetriever
-from llama_index.llms.openai import OpenAI
+from llama_index.llms.openai import OpenAI, OpenAIResponses
 
 _TLS = ssl.create_default_context()
 
@@ -72,13 +73,36 @@ def make_llm(url, **options):
     return Client(api_base=url + "/v1", **defaults | options)
 
 
+def make_responses_llm(url, **options):
+    return OpenAIResponses("gpt-4o-mini", api_base=url + "/v1", api_key="test", **options)
+
+
 def make_engine(index, llm, top_k=2, filters=None, **options):
     retriever = VectorIndexRetriever(index, similarity_top_k=top_k, filters=filters)
     return RetrieverQueryEngine.from_args(retriever, llm=llm, **options)
 
 
+async def call(llm, method, prompt, **arguments):
+    """Call one of an LLM's eight methods, read any stream, and return the text and last reply."""
+    if "chat" in method and isinstance(prompt, str):
+        prompt = [ChatMessage(prompt)]
+    reply = getattr(llm, method)(prompt, **arguments)
+    reply = await reply if method.startswith("a") else reply
+    if "stream" not in method:
+        return (reply.message.content if "chat" in method else reply.text), reply
+    chunks = [chunk async for chunk in reply] if method.startswith("a") else list(reply)
+    return "".join(chunk.delta or "" for chunk in chunks), chunks[-1]
+
+
+def decision(response):
+    holder = vars(response).get("additional_kwargs") or vars(response).get("metadata") or {}
+    return holder.get("semcache")
+
+
 def mark(response):
-    return (response.metadata or {}).get("semcache")
+    """The decision, if it was a hit."""
+    found = decision(response)
+    return found if found and found["outcome"] == "hit" else None
 
 
 def texts(response):

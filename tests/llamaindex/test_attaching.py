@@ -113,7 +113,8 @@ def test_wrong_arguments_say_what_to_pass(engine, index, llm, cache):
         attach(engine, cache, sources=[index])
 
 
-async def test_a_version_caches_a_custom_engine_until_it_changes(cache, ask):
+async def test_a_version_caches_a_custom_engine_until_it_changes(make_cache, ask):
+    cache = make_cache(ignore=["asked"])
     engine = attach(Handbook(), cache, corpus_version=0)
     await ask(engine, QUESTION)
     assert mark((await ask(engine, REWORDING))[1])

@@ -1,11 +1,13 @@
-"""All that relies on the private parts of LlamaIndex's engines (0.14.26 and later 0.14.x).
+"""All that relies on the private parts of LlamaIndex (0.14.10 and later 0.14.x).
 
-The tests run every engine named here, so a release that moves one of these seams fails them.
+The tests run everything named here, so a release that moves one of these fails them.
 """
 
-from collections.abc import Callable, Iterator
+import copy
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
-from inspect import getattr_static
+from inspect import getattr_static, getclosurevars
 from typing import Any
 
 from llama_index.core.base.base_query_engine import BaseQueryEngine
@@ -28,25 +30,19 @@ from llama_index.core.schema import MetadataMode, QueryBundle
 from llama_index.core.types import PydanticProgramMode
 
 from ..errors import ConfigurationError
-from .evidence import Nodes, Probe, contents
+from .evidence import Probe, contents
+from .recording import Nodes
 
 STEPS = frozenset({"query", "aquery", "_select", "_aselect", "generate", "agenerate", "_run"})
 """The spans in which an engine, a selector, a question generator or a transform is asked."""
-ANSWERING = STEPS | {
-    *("_query", "_aquery", "custom_query", "acustom_query"),
-    *("retrieve", "aretrieve", "_retrieve", "_aretrieve"),
-    *("_postprocess_nodes", "_apostprocess_nodes"),
-}
-"""Where the app's own parts of an engine do their work, and so write their counters and logs."""
-SEARCHES = ("_retrieve", "_aretrieve")
+SEARCHES = {"_retrieve": False, "_aretrieve": True}
+"""The spans in which a retriever searches, and whether each is asynchronous."""
 CHAT_METHODS = ("chat", "stream_chat", "achat", "astream_chat")
-GET_NODES, AGET_NODES, GET_SYNTHESIZER = "_get_nodes", "_aget_nodes", "_get_response_synthesizer"
-STREAMING = "_streaming"
-NODE_IDS = "_node_ids"
-RESTRICTIONS = ("_doc_ids", "_kwargs")
-"""Beside filters, what narrows a VectorIndexRetriever. Its node ids differ with each ingestion."""
-WRAPPED_MODELS = ("_llm", "_model")
-"""Where an LLM that adapts another library's keeps that one."""
+GET_NODES = ("_get_nodes", "_aget_nodes")
+CONDENSE = ("_condense_question", "_acondense_question")
+GET_SYNTHESIZER = "_get_response_synthesizer"
+NODE_IDS, FILTERS, DOC_IDS, STORE_ARGUMENTS = "_node_ids", "_filters", "_doc_ids", "_kwargs"
+"""What narrows a VectorIndexRetriever."""
 
 _QUERY_METHODS = ("query", "aquery", "_query", "_aquery")
 
@@ -83,8 +79,9 @@ def synthesizer_of(engine: Any) -> Any:
     return engine._response_synthesizer if known else None
 
 
-def streams(synthesizer: Any) -> bool:
-    return bool(synthesizer._streaming) and not isinstance(synthesizer, ContextOnly)
+def streams(value: Any) -> bool:
+    streaming = getattr(value, "_streaming", None) or getattr(value, "streaming", None)
+    return streaming is True and not isinstance(value, ContextOnly)
 
 
 def llm_of(synthesizer: Any) -> Any:
@@ -95,13 +92,20 @@ def docstore_of(retriever: object) -> Any:
     return getattr(retriever, "_docstore", None)
 
 
-def search(retriever: VectorIndexRetriever, bundle: QueryBundle) -> Nodes:
-    """Search the store, below callbacks and whatever a subclass adds."""
-    return VectorIndexRetriever._retrieve(retriever, bundle)
-
-
-async def asearch(retriever: VectorIndexRetriever, bundle: QueryBundle) -> Nodes:
-    return await VectorIndexRetriever._aretrieve(retriever, bundle)
+def store_search(
+    retriever: VectorIndexRetriever,
+    bundle: QueryBundle,
+    count: int,
+    embeddings: Mapping[tuple[int, str], list[float]],
+    asynchronous: bool,
+) -> Callable[[], Any]:
+    """Return a search of the store alone, which embeds nothing and of which no tracer hears."""
+    wide = copy.copy(retriever)
+    wide.similarity_top_k = count
+    embedding = bundle.embedding or embeddings.get((id(wide._embed_model), bundle.query_str))
+    kind = VectorIndexRetriever
+    search = kind._aget_nodes_with_embeddings if asynchronous else kind._get_nodes_with_embeddings
+    return partial(search, wide, replace(bundle, embedding=embedding))
 
 
 def schema_of(synthesizer: Any) -> Any:
@@ -120,32 +124,54 @@ def answers_by_tool_call(synthesizer: Any) -> bool:
     )
 
 
-def chat_instructions(engine: Any, synthesizer: Any) -> list[str]:
-    """Return what the app tells the LLM, without the history that the same template holds."""
-    system = synthesizer._text_qa_template.message_templates[0]
-    return [str(message.content) for message in (system, *getattr(engine, "_prefix_messages", ()))]
+def is_output_tool(tool: Any) -> bool:
+    """Whether a tool only stands for the class that a Pydantic program is to fill in."""
+    function = getattr(tool, "real_fn", None)
+    return getattr(function, "__module__", "") == "llama_index.core.program.function_program"
+
+
+def mcp_origin(tool: object) -> tuple[Any, str] | None:
+    """Return the McpToolSpec that made a tool, and the server's name for the tool."""
+    function: Any = getattr(tool, "real_fn", None)
+    if getattr(function, "__module__", "") != "llama_index.tools.mcp.base":
+        return None
+    held = getclosurevars(function).nonlocals
+    return (held["self"], held["tool_name"]) if held.keys() >= {"self", "tool_name"} else None
+
+
+def condensing_template(engine: Any) -> str:
+    condenses = condensed_engine(engine) is not None
+    prompt = engine._condense_question_prompt if condenses else engine._condense_prompt_template
+    return str(prompt.format(chat_history="", question=""))
 
 
 def chat_probe(engine: Any, fallback: Nodes) -> Probe:
     kind = original(engine)
+    return Probe(
+        engine,
+        lambda bundle: kind._get_nodes(engine, bundle.query_str),
+        lambda bundle: kind._aget_nodes(engine, bundle.query_str),
+        contents,
+        prepare=lambda found: found or fallback,
+    )
 
-    def ask(bundle: QueryBundle) -> Nodes:
-        return kind._get_nodes(engine, bundle.query_str) or fallback
 
-    async def aask(bundle: QueryBundle) -> Nodes:
-        return await kind._aget_nodes(engine, bundle.query_str) or fallback
-
-    return Probe(engine, ask, aask, contents)
+def retrieval_probe(engine: Any) -> Probe | None:
+    """Return None for an engine that does more than retrieve and synthesize."""
+    if _runs_as(engine, RetrieverQueryEngine, _QUERY_METHODS):
+        return Probe(engine, engine.retrieve, engine.aretrieve, _as_read_by(engine))
+    if _runs_as(engine, CitationQueryEngine, _QUERY_METHODS):
+        marks, cite = partial(_as_read_by(engine), numbered=True), engine._create_citation_nodes
+        return Probe(engine, engine.retrieve, engine.aretrieve, marks, prepare=cite)
+    return None
 
 
 def probes(engine: Any) -> Iterator[Probe]:
     """Yield every step that decides what an answer rests on, or raise if one is hidden."""
     runs_as = partial(_runs_as, engine, methods=_QUERY_METHODS)
     children = []
-    if runs_as(RetrieverQueryEngine):
-        yield Probe(engine, engine.retrieve, engine.aretrieve, _as_read_by(engine))
-    elif runs_as(CitationQueryEngine):
-        yield _citations(engine)
+    if probe := retrieval_probe(engine):
+        yield probe
     elif runs_as(SubQuestionQueryEngine):
         children = list(engine._query_engines.values())
         yield from _planner(
@@ -168,21 +194,18 @@ def probes(engine: Any) -> Iterator[Probe]:
         def transform(bundle: QueryBundle) -> Any:
             return engine._query_transform.run(bundle, metadata=engine._transform_metadata)
 
-        async def atransform(bundle: QueryBundle) -> Any:
-            return transform(bundle)
-
         yield from _planner(
             engine._query_transform,
             transform,
             lambda plan: ["", plan.query_str, repr(plan.custom_embedding_strs)],
-            atransform,
+            transform,
         )
     else:
         raise ConfigurationError(
             f"The cache can't check whether an answer of {type(engine).__name__} still stands, "
             "because it can't repeat that engine's retrieval. To cache whole queries until they "
             'expire or are invalidated, pass attach(engine, cache, corpus_version="1"), and change '
-            "the version when the data changes. Or attach only the retriever engines inside it."
+            "the version when the data changes. Or attach its LLM, or the engines inside it."
         )
     for child in children:
         yield from probes(child)
@@ -192,17 +215,7 @@ def _as_read_by(engine: Any) -> "partial[list[str]]":
     synthesizer = engine._response_synthesizer
     # An app's own synthesizer may read the metadata that is hidden from the LLM.
     mode = MetadataMode.LLM if from_library(synthesizer) else MetadataMode.ALL
-    return partial(contents, mode=mode, media=synthesizer._multimodal)
-
-
-def _citations(engine: Any) -> Probe:
-    def ask(bundle: QueryBundle) -> Any:
-        return engine._create_citation_nodes(engine.retrieve(bundle))
-
-    async def aask(bundle: QueryBundle) -> Any:
-        return engine._create_citation_nodes(await engine.aretrieve(bundle))
-
-    return Probe(engine, ask, aask, partial(_as_read_by(engine), numbered=True))
+    return partial(contents, mode=mode, media=getattr(synthesizer, "_multimodal", False))
 
 
 def _planner(

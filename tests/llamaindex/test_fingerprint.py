@@ -8,7 +8,7 @@ from llama_index.core.prompts import RichPromptTemplate
 from pydantic import create_model
 
 from semcache_integrations.llamaindex import attach
-from semcache_integrations.llamaindex.namespace import Survey
+from semcache_integrations.llamaindex.fingerprint import EngineFingerprint
 from tests.llamaindex.corpus import QUESTION, REWORDING, make_engine, make_llm, mark
 
 URL = "http://127.0.0.1:9"
@@ -22,7 +22,8 @@ class User:
 
 
 def namespace(index, url=URL, llm=None, **options):
-    return Survey().digest(make_engine(index, make_llm(url, **llm or {}), **options))
+    engine = make_engine(index, make_llm(url, **llm or {}), **options)
+    return repr(EngineFingerprint(engine, None, QUESTION, frozenset(), checked=True).parts)
 
 
 def template(text, **options):
@@ -41,6 +42,7 @@ def test_whatever_shapes_the_answer_has_its_own_namespace(index):
         {"llm": {"default_headers": {"X-Model": "small"}}},
         {"llm": {"completion_to_prompt": lambda prompt: prompt + "!"}},
         {"llm": {"completion_to_prompt": lambda prompt: prompt + "?"}},
+        {"llm": {"api_key": "another"}},
         {"top_k": 3},
         {"response_mode": "refine"},
         {"response_mode": "tree_summarize"},
@@ -54,9 +56,9 @@ def test_whatever_shapes_the_answer_has_its_own_namespace(index):
     assert len({namespace(index, **variant) for variant in variants}) == len(variants)
 
 
-def test_keys_and_timeouts_are_no_part_of_it(index):
-    noise = {"api_key": "new", "timeout": 5, "default_headers": {"Authorization": "Bearer new"}}
-    assert namespace(index, "http://me:new@127.0.0.1:9", noise) == namespace(index)
+def test_timeouts_and_trace_headers_are_no_part_of_it(index):
+    noise = {"timeout": 5, "default_headers": {"X-Request-Id": "17"}}
+    assert namespace(index, llm=noise) == namespace(index)
 
 
 def test_another_process_hits_and_the_store_holds_no_key(tmp_path, index, server, make_cache):
@@ -68,8 +70,9 @@ def test_another_process_hits_and_the_store_holds_no_key(tmp_path, index, server
 from semcache_integrations import SemanticCache
 from semcache_integrations.llamaindex import attach
 from tests.llamaindex.corpus import *
+llm = make_llm({server.url!r}, api_key="hunter2")
 with SemanticCache({str(path)!r}) as cache:
-    print(attach(make_engine(make_index(), make_llm({server.url!r})), cache).query(QUESTION))
+    print(attach(make_engine(make_index(), llm), cache).query(QUESTION))
 """
     environment = {**os.environ, "PYTHONHASHSEED": "7", "PYTHONPATH": os.pathsep.join(sys.path)}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"Answer 1.\n"

@@ -2,9 +2,6 @@ import os
 import pickle
 import subprocess
 import sys
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -15,7 +12,7 @@ from llama_index.core.query_engine import CustomQueryEngine
 from pydantic import PrivateAttr
 
 from semcache_integrations.llamaindex import attach
-from tests.llamaindex.corpus import OTHER, QUESTION, REWORDING, make_engine, make_llm, mark
+from tests.llamaindex.corpus import OTHER, QUESTION, REWORDING, call, make_engine, make_llm, mark
 
 
 class Local(CustomLLM):
@@ -41,28 +38,19 @@ class Local(CustomLLM):
 
 
 class Counting(Local):
-    n: int = 0
-    prompts: list = []  # noqa: RUF012
-    last: str = ""
-    total: ClassVar[int] = 0
-    _seen: dict = PrivateAttr(default_factory=dict)
-    _lock: object = PrivateAttr(default_factory=threading.Lock)
+    calls: int = 0
 
     def reply(self, prompt):
-        with self._lock:
-            self.n += 1
-            self.prompts.append(prompt)
-            self.last = self._seen[self.n] = prompt
-            Counting.total += 1
-        time.sleep(0.02)
+        self.calls += 1
         return "An answer."
 
 
-class Scripted(Local):
-    script: list
+class Remembering(Local):
+    messages: list = []  # noqa: RUF012
 
     def reply(self, prompt):
-        return self.script.pop(0)
+        self.messages.append(prompt)
+        return f"You have said {len(self.messages)} things."
 
 
 @dataclass
@@ -99,7 +87,6 @@ def saying(words):
         holding,
         lambda word: holding({"style": [word]}),
         lambda word: holding(make_llm("http://127.0.0.1:9", system_prompt=word)),
-        lambda word: Scripted(script=[word]),
         saying,
         lambda word: Local(completion_to_prompt=prefixing([word])),
         lambda word: Local(completion_to_prompt=Prefix(word).add),
@@ -118,48 +105,46 @@ def test_an_object_that_cannot_be_read_equals_only_itself(index, cache):
 
 
 def test_what_the_app_changes_between_calls_counts(index, cache, monkeypatch):
-    llm = Scripted(script=["One.", "Unused."])
-    engine = attach(make_engine(index, llm), cache)
-    assert str(engine.query(QUESTION)) == str(engine.query(QUESTION)) == "One."
-    llm.script = ["Two.", "Three."]
-    assert str(engine.query(QUESTION)) == "Two."
-    monkeypatch.setattr(Local, "house", "ornate")
-    assert str(engine.query(QUESTION)) == "Three."
-
-
-@pytest.mark.parametrize("streaming", [False, True])
-async def test_counters_and_logs_cause_no_misses(index, cache, ask, streaming):
-    llm = Counting()
-    engine = attach(make_engine(index, llm, streaming=streaming), cache)
-    await ask(engine, QUESTION)
-    await ask(engine, OTHER)
-    await ask(make_engine(index, llm, streaming=streaming), QUESTION)
-    assert mark((await ask(engine, REWORDING))[1])
-    assert llm.n == 3
-    assert mark(attach(make_engine(index, Counting()), cache).query(OTHER))
-
-
-def test_a_count_of_calls_may_start_anywhere_and_be_reset(index, cache):
-    class Metered(Local):
-        calls: int = 5
-
-        def reply(self, prompt):
-            self.calls += 1
-            return "An answer."
-
-    llm = Metered()
+    llm = Local()
     engine = attach(make_engine(index, llm), cache)
     engine.query(QUESTION)
-    llm.calls = 0
-    assert mark(engine.query(QUESTION))
+    llm.tone = "warm"
+    assert str(engine.query(QUESTION)) == "A warm answer."
+    monkeypatch.setattr(Local, "house", "ornate")
+    assert not mark(engine.query(QUESTION))
 
 
-def test_threads_make_one_call_to_an_llm_that_keeps_a_log(index, cache):
+def test_an_llm_that_keeps_the_conversation_hears_every_turn(cache):
+    for llm in (attach(Remembering(), cache), attach(Remembering(), cache)):
+        llm.complete(QUESTION)
+        assert llm.complete(OTHER).text == "You have said 2 things."
+    assert cache.stats().not_stored == {"settings_changed": 4}
+
+
+async def test_a_counter_that_is_ignored_causes_no_misses(index, make_cache, ask):
     llm = Counting()
-    engine = attach(make_engine(index, llm), cache)
-    with ThreadPoolExecutor(32) as pool:
-        list(pool.map(engine.query, [QUESTION, OTHER] * 16))
-    assert llm.n == 2
+    engine = attach(make_engine(index, llm), make_cache(ignore=["calls"]))
+    for question in (QUESTION, OTHER, REWORDING):
+        await ask(engine, question)
+    assert llm.calls == 2
+
+
+@pytest.mark.parametrize("method", ["chat", "achat", "stream_chat", "astream_chat"])
+async def test_a_call_that_passes_through_several_methods_counts_once(cache, method):
+    llm = attach(Local(), cache)
+    for question in (QUESTION, REWORDING):
+        assert (await call(llm, method, question))[0] == "A dry answer."
+    assert (cache.stats().requests, cache.stats().entries) == (2, 1)
+
+
+def test_a_stream_of_bare_deltas_is_stored_whole(cache):
+    class Bare(Local):
+        def stream_complete(self, prompt, formatted=False, **kwargs):
+            return (CompletionResponse(text=word, delta=word) for word in ("Call ", "us."))
+
+    llm = attach(Bare(), cache)
+    list(llm.stream_complete(QUESTION))
+    assert llm.complete(QUESTION).text == "Call us."
 
 
 def test_a_class_made_in_a_function_hits_in_another_process(tmp_path, index, make_cache):
@@ -168,7 +153,7 @@ def test_a_class_made_in_a_function_hits_in_another_process(tmp_path, index, mak
     code = f"""
 from semcache_integrations import SemanticCache
 from tests.llamaindex.corpus import make_index
-from tests.llamaindex.test_identity import *
+from tests.llamaindex.test_custom_llms import *
 engine = attach(make_engine(make_index(), saying("Hello.")), SemanticCache({str(path)!r}))
 assert mark(engine.query(QUESTION))
 """
@@ -176,13 +161,11 @@ assert mark(engine.query(QUESTION))
     assert subprocess.run([sys.executable, "-c", code], env=environment).returncode == 0
 
 
-def test_a_custom_engines_settings_count_and_its_log_does_not(cache):
+def test_a_custom_engines_settings_count(cache):
     class Rows(CustomQueryEngine):
         limit: int = 1
-        last: str = ""
 
         def custom_query(self, query_str):
-            self.last = query_str
             return f"{self.limit} rows."
 
     engine = attach(Rows(), cache, corpus_version=1)

@@ -1,0 +1,193 @@
+"""Callers with other filters, roles or names."""
+
+from contextvars import ContextVar
+
+import pytest
+from llama_index.core import PromptTemplate
+from llama_index.core.chat_engine import ContextChatEngine
+from llama_index.core.prompts import RichPromptTemplate
+from llama_index.core.retrievers import VectorIndexRetriever
+from llama_index.core.vector_stores import MetadataFilter, MetadataFilters
+
+from semcache_integrations.llamaindex import attach
+from tests.llamaindex.corpus import (
+    QUESTION,
+    REWORDING,
+    TEXTS,
+    decision,
+    document,
+    make_engine,
+    make_index,
+    mark,
+)
+from tests.llamaindex.test_evidence import Permissions, hidden
+
+role = ContextVar("role", default="guest")
+TEMPLATE = "{context_str}\n{query_str}"
+
+
+def redacted(text):
+    return text if role.get() == "admin" else text.replace("twelve", "[hidden]")
+
+
+def mask(**variables):
+    return redacted(variables.get("context_str", ""))
+
+
+class Masking(PromptTemplate):
+    def format(self, llm=None, **variables):
+        return redacted(super().format(llm, **variables))
+
+
+PROMPTS = {
+    "function": lambda: PromptTemplate(TEMPLATE, function_mappings={"context_str": mask}),
+    "another variable": lambda: PromptTemplate(
+        "{ctx}\n{query_str}", function_mappings={"ctx": mask}
+    ),
+    "rich": lambda: RichPromptTemplate(
+        "{{ context_str }}\n{{ query_str }}", function_mappings={"context_str": mask}
+    ),
+    "subclass": lambda: Masking(TEMPLATE),
+}
+
+
+def in_turn(ask):
+    """Say for two roles in turn whether the answer shows the hidden word."""
+    shown = []
+    for name, question in [(n, q) for q in (QUESTION, REWORDING) for n in ("admin", "guest")]:
+        token = role.set(name)
+        shown.append("twelve" in str(ask(question)))
+        role.reset(token)
+    return shown
+
+
+@pytest.fixture
+def echo(server):
+    server.respond = lambda body: "It says: " + " ".join(m["content"] for m in body["messages"])
+
+
+@pytest.mark.parametrize("version", [None, "1"])
+@pytest.mark.parametrize("prompt", PROMPTS)
+def test_a_prompt_that_redacts_by_role_gives_each_its_own_answer(
+    index, llm, server, cache, echo, prompt, version
+):
+    engine = make_engine(index, llm, text_qa_template=PROMPTS[prompt]())
+    assert in_turn(attach(engine, cache, corpus_version=version).query) == [True, False] * 2
+    assert server.calls == 2
+
+
+@pytest.mark.parametrize("where", ["summary", "chat", "llm"])
+def test_so_does_one_in_any_other_place(index, llm, server, cache, echo, where):
+    prompt = PROMPTS["function"]()
+
+    def ask(question):
+        if where == "llm":
+            return make_engine(index, attach(llm, cache), text_qa_template=prompt).query(question)
+        if where == "summary":
+            engine = make_engine(
+                index, llm, response_mode="tree_summarize", summary_template=prompt
+            )
+            return attach(engine, cache).query(question)
+        retriever = VectorIndexRetriever(index)
+        engine = ContextChatEngine.from_defaults(retriever, llm=llm, context_template=prompt)
+        return attach(engine, cache).chat(question)
+
+    assert in_turn(ask) == [True, False] * 2
+    assert server.calls == 2
+
+
+def test_a_stream_that_is_read_under_another_role_reaches_no_guest(index, llm, cache, echo):
+    prompt = PROMPTS["function"]()
+    engine = attach(make_engine(index, llm, text_qa_template=prompt, streaming=True), cache)
+    response = engine.query(QUESTION)
+    token = role.set("admin")
+    str(response)
+    role.reset(token)
+    assert "twelve" not in str(engine.query(QUESTION))
+
+
+async def test_roles_behind_a_postprocessor_keep_their_entries_side_by_side(index, llm, cache, ask):
+    engine = attach(make_engine(index, llm, node_postprocessors=[Permissions()]), cache)
+
+    async def answers(question):
+        found = []
+        for documents in ((), ("login",), ("password",), ("shipping",)):
+            token = hidden.set(documents)
+            found.append((await ask(engine, question))[0])
+            hidden.reset(token)
+        return found
+
+    expected = ["Answer 1.", "Answer 2.", "Answer 3.", "Answer 1."]
+    assert [await answers(each) for each in (QUESTION, QUESTION, REWORDING)] == [expected] * 3
+    assert (cache.stats().requests, cache.stats().entries) == (12, 3)
+
+
+def test_a_refresh_replaces_only_the_callers_own_entry(index, llm, cache):
+    engine = attach(make_engine(index, llm, node_postprocessors=[Permissions()]), cache)
+    engine.query(QUESTION)
+    token = hidden.set(("login",))
+    engine.query(QUESTION)
+    with cache.refresh():
+        engine.query(REWORDING)
+    assert str(engine.query(QUESTION)) == "Answer 3."
+    hidden.reset(token)
+    assert str(engine.query(QUESTION)) == "Answer 1."
+
+
+def test_filters_share_an_answer_only_when_they_find_the_same(llm, cache):
+    teams = {"password": "all", "login": "it", "refund": "sales", "shipping": "sales"}
+    index = make_index([document(name, team=team) for name, team in teams.items()])
+
+    def answer(tenant, *teams):
+        filters = MetadataFilters(
+            filters=[MetadataFilter(key="team", value=[*teams], operator="in")]
+        )
+        with cache.scope(tenant=tenant):
+            return str(attach(make_engine(index, llm, filters=filters), cache).query(QUESTION))
+
+    for _ in range(2):
+        assert answer("a", "all", "it") == answer("a", "all", "it", "sales") == "Answer 1."
+        assert (answer("a", "all"), answer("b", "all", "it")) == ("Answer 2.", "Answer 3.")
+
+
+@pytest.mark.parametrize("by", ["value", "function"])
+def test_an_ignored_variable_is_shared_unless_the_answer_shows_it(
+    index, llm, server, make_cache, by
+):
+    cache = make_cache(ignore=["user_name"])
+
+    def answer(name):
+        given = {"function_mappings": {"user_name": lambda **_: name}}
+        given = given if by == "function" else {"user_name": name}
+        prompt = PromptTemplate("You are helping {user_name}.\n" + TEMPLATE, **given)
+        return str(attach(make_engine(index, llm, text_qa_template=prompt), cache).query(QUESTION))
+
+    server.script("Ann, open the settings.", "Open the settings.")
+    assert list(map(answer, ["Ann", "Bob", "Cleo"]))[1:] == ["Open the settings."] * 2
+
+
+def test_a_miss_names_the_part_that_differs(index, llm, cache):
+    def miss(top_k=2, plan="free"):
+        prompt = PromptTemplate("Plan: {plan}\n" + TEMPLATE, plan=plan)
+        engine = make_engine(index, llm, top_k, text_qa_template=prompt)
+        return decision(attach(engine, cache).query(QUESTION))
+
+    assert miss()["reason"] == "no_candidate"
+    assert "variable:plan" in miss(plan="gold")["detail"]
+    assert "similarity_top_k" in miss(top_k=3)["detail"]
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+async def test_a_seeded_answer_rests_on_the_seeders_evidence(
+    index, llm, server, cache, ask, streaming
+):
+    engine = make_engine(index, llm, node_postprocessors=[Permissions()], streaming=streaming)
+    with cache.seed("Use the link."):
+        assert (await ask(attach(engine, cache), QUESTION))[0] == "Use the link."
+    text, hit = await ask(engine, REWORDING)
+    assert (text, hit.source_nodes[0].text, server.calls) == ("Use the link.", TEXTS["password"], 0)
+    token = hidden.set(("password",))
+    assert not mark((await ask(engine, QUESTION))[1])
+    hidden.reset(token)
+    index.update_ref_doc(document("password", "Reset a password by post."))
+    assert (await ask(engine, QUESTION))[0] == "Answer 2."

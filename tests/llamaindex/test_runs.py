@@ -1,0 +1,96 @@
+"""Workflows: second tries, and runs that fail."""
+
+import asyncio
+
+import pytest
+from llama_index.core.schema import QueryBundle
+from llama_index.core.workflow import StartEvent, StopEvent, Workflow, step
+
+from semcache_integrations.llamaindex import attach
+from tests.llamaindex.corpus import QUESTION, REWORDING, document, make_engine, make_llm, mark
+
+
+class Doing(Workflow):
+    @step
+    async def work(self, event: StartEvent) -> StopEvent:
+        return StopEvent(await event.work())
+
+
+@pytest.fixture(params=["llm", "engine"])
+def draft(request, index, llm, cache):
+    ask = (
+        attach(llm, cache).acomplete
+        if request.param == "llm"
+        else attach(make_engine(index, llm), cache).aquery
+    )
+
+    async def draft():
+        return str(await ask(QUESTION))
+
+    return draft
+
+
+async def test_a_run_that_asks_again_gets_another_draft_and_later_runs_get_that(draft, server):
+    async def until_good():
+        return await draft() if await draft() == "Answer 1." else "good at once"
+
+    assert await Doing().run(work=until_good) == "Answer 2."
+    assert (await Doing().run(work=until_good), server.calls) == ("good at once", 2)
+
+
+async def test_a_vote_within_a_run_gets_a_sample_each(server, cache):
+    llm = attach(make_llm(server.url, temperature=0.7), cache)
+
+    async def vote():
+        return set(map(str, await asyncio.gather(*(llm.acomplete(QUESTION) for _ in range(5)))))
+
+    assert len(await Doing().run(work=vote)) == 5
+
+
+async def test_runs_at_one_time_are_no_second_tries(draft):
+    assert set(await asyncio.gather(*(Doing().run(work=draft) for _ in range(4)))) == {"Answer 1."}
+
+
+@pytest.mark.parametrize("was_cached", [False, True])
+async def test_a_run_that_fails_takes_the_answers_that_it_made_or_used(draft, was_cached):
+    async def fail():
+        raise SyntaxError(await draft())
+
+    if was_cached:
+        await draft()
+    with pytest.raises(Exception, match="Answer 1"):
+        await Doing().run(work=fail)
+    assert await draft() == "Answer 2."
+
+
+async def test_a_run_that_is_cancelled_keeps_them(draft):
+    drafted = asyncio.Event()
+
+    async def linger():
+        await draft()
+        drafted.set()
+        await asyncio.Event().wait()
+
+    handler = Doing().run(work=linger)
+    await drafted.wait()
+    await handler.cancel_run()
+    await asyncio.gather(handler, return_exceptions=True)
+    assert await draft() == "Answer 1."
+
+
+async def test_an_engines_synthesis_is_cached_by_the_nodes_that_it_is_given(engine, index, cache):
+    def answer(question, count=2):
+        async def work():
+            nodes = await engine.aretrieve(QueryBundle(question))
+            return await engine.asynthesize(QueryBundle(question), nodes[:count])
+
+        return Doing().run(work=work)
+
+    await answer(QUESTION)
+    hit = await answer(REWORDING)
+    assert (str(hit), mark(hit)["layer"], len(hit.source_nodes)) == ("Answer 1.", "semantic", 2)
+    assert [str(await answer(QUESTION, count)) for count in (1, 2, 1)] == [
+        f"Answer {number}." for number in (2, 1, 2)
+    ]
+    index.update_ref_doc(document("password", "Reset a password by post."))
+    assert str(await answer(QUESTION)) == "Answer 3."
