@@ -13,7 +13,7 @@ from .bedrock import BedrockListener
 
 TRUNCATED = Reason("truncated", "the model's reply was cut short")
 REFUSED = Reason("refused", "the model or its provider refused")
-FAILED = Reason("model_error", "the provider reported a failure")
+FAILED = Reason("provider_failed", "the provider reported a failure")
 PROVIDER_TOOL = Reason("provider_tool", "the provider runs a tool, which a hit would skip")
 _UNKNOWN = Reason("unknown_ending", "the reply ended in a way that isn't known to be whole")
 _INVALID_JSON = Reason("invalid_json", "JSON was asked for, and the reply isn't JSON")
@@ -86,18 +86,24 @@ def watch(model: object) -> Callable[[object], Reason | None]:
     It knows the clients that lose an ending on the way, or let a stream stop without one.
     """
     listener = BedrockListener(model)
-    is_ollama = any(kind.__module__.startswith("langchain_ollama.") for kind in type(model).__mro__)
+    modules = " ".join(kind.__module__ for kind in type(model).__mro__)
 
     def check(reply: object) -> Reason | None:
         records = [record for _, record in _records(reply)]
-        if is_ollama:
+        if "langchain_ollama." in modules:
             unfinished = not any(record.get("done") for record in records)
+        elif "langchain_openai.llms." in modules:
+            is_streamed = vars(model).get("streaming") or type(reply).__name__.endswith("Chunk")
+            unfinished = bool(is_streamed) and not any(r.get("finish_reason") for r in records)
         else:
             # A reply that came in one piece has the field, even from a server that leaves it null.
             unfinished = any(r.get("model_provider") in _ALWAYS_END for r in records) and not any(
                 "status" in record or not _ENDINGS.isdisjoint(record) for record in records
             )
-        return flaw(reply, *listener.heard) or (TRUNCATED if unfinished else None)
+        overheard = Stream()
+        for body in listener.heard:
+            overheard.add(body)
+        return flaw(reply) or overheard.flaw() or (TRUNCATED if unfinished else None)
 
     return check
 
@@ -150,11 +156,6 @@ def tokens(reply: object) -> tuple[int, int]:
     return max(counts, key=sum)
 
 
-def finishes(chunk: Any) -> bool | None:
-    choices = fields_of(chunk.raw).get("choices")
-    return bool(fields_of(choices[0]).get("finish_reason")) if choices else None
-
-
 def _flaws(place: str, record: Record) -> Iterator[Reason]:
     for ending in _endings(place, record):
         if not _WHOLE.fullmatch(ending):
@@ -163,7 +164,9 @@ def _flaws(place: str, record: Record) -> Iterator[Reason]:
     guardrail = str(record.get("amazon-bedrock-guardrailAction"))
     if record.get("refusal") or kind == "refusal" or "INTERVENED" in guardrail:
         yield REFUSED
-    if kind == "error" or (place == "x_groq" and record.get("error")):
+    if (kind == "error" and "sequence_number" in record) or (
+        place == "x_groq" and record.get("error")
+    ):
         yield FAILED
     if isinstance(kind, str) and place in _BLOCKS and kind not in _OWN_WORK:
         yield PROVIDER_TOOL

@@ -137,9 +137,9 @@ class Describer:
             return self.settings(held) if type(held) is dict else self.value(held)
         if isinstance(value, type):
             return class_name(value), _schema(value)
-        if kind is FunctionType:
+        if isinstance(value, FunctionType):
             return _code(value), self.settings(_captured(value))
-        if kind is MethodType:
+        if isinstance(value, MethodType):
             return self.value(value.__func__), self.value(value.__self__)
         if isinstance(value, ModuleType | Enum | bytes):
             return (getattr(value, "__name__", None) or repr(value),)
@@ -261,7 +261,7 @@ def _fixed(value: Any, within: tuple[object, ...]) -> object:
         return None
     if isinstance(value, ModuleType) or _is_importable(value):
         return getattr(value, "__module__", ""), value.__name__
-    if type(value) is FunctionType:
+    if isinstance(value, FunctionType):
         return _code(value), [_fixed(v, (*within, value)) for v in _captured(value).values()]
     return _token(value)
 
