@@ -84,15 +84,11 @@ BUILT_IN_RULES = (
     BuiltInRule(
         "refusal",
         "the model declined to answer",
-        answer=lambda _, answer, __: (
-            not getattr(answer, "is_tool_call", False) and is_refusal(answer.text)
-        ),
+        answer=lambda _, answer, __: not answer.is_tool_call and is_refusal(answer.text),
     ),
     BuiltInRule(
         "non_answer",
         "the model said that it doesn't know, or that something failed",
-        answer=lambda _, answer, __: (
-            not getattr(answer, "is_tool_call", False) and is_non_answer(answer.text)
-        ),
+        answer=lambda _, answer, __: not answer.is_tool_call and is_non_answer(answer.text),
     ),
 )

@@ -24,12 +24,12 @@ _RECORD = (
 # Those that are somebody's own even when no owner is named.
 _OWN_RECORD = (
     "(?:credit (?:card )?(?:limit|score|rating)|(?:available|remaining|outstanding|account) balance"
-    "|(?:minimum|min) (?:_ )?payment|spending limit|interest rates?|apr|pay ?(?:day|check)s?|pto"
-    "|(?:reward|loyalty)s? (?:points|balance)|(?:insurance|health) (?:benefits?|plan)|reminders?"
-    "|(?:shopping|grocery|to do|todo) list|(?:tire|tyre) pressure|(?:fuel|gas|battery) level"
-    "|(?:gas|fuel) tank|(?:me|the|all|any|recent|last|what) (?:_ )?transactions(?! isolation)"
-    "|(?:electric|electricity|water|gas|phone|cable|internet|utility|power|pay|paying)"
-    " (?:_ )?bills?"
+    "|(?:minimum|min) (?:_ )?(?:payment|to pay)|(?:vacation|sick) days ~ left|vacation request"
+    "|spending limit|interest rates?|apr|pay ?(?:day|check)s?|pto|(?:reward|loyalty)s? (?:points"
+    "|balance)|(?:insurance|health) (?:benefits?|plan)|reminders?|(?:shopping|grocery|to do"
+    "|todo) list|(?:tire|tyre) pressure|(?:fuel|gas|battery) level|(?:gas|fuel) tank|(?:me|the|all"
+    "|any|recent|last|what) (?:_ )?transactions(?! isolation)|me the transaction on|(?:electric"
+    "|electricity|water|gas|phone|cable|internet|utility|power|pay|paying) (?:_ )?bills?"
     "|bills? (?:_ ){0,5}how much|(?:how much is the|minimum|least) (?:_ ){0,6}bill"
     "|(?:all|the|recent|what|which) (?:_ )?purchases"
     "|due date|the (?:tire|tyre)s|there (?:is )?an? reservation|(?:on|in) the (?:calendar|tank))"
@@ -42,38 +42,47 @@ _STATUS = (
     "(?:status|balance|due|left|remaining|pending|overdue|approved|denied|rejected|declined|shipped"
     "|delivered|arrived?|processed|confirmed|expires?|expired|expiration|scheduled|ready|delayed)"
 )
-_HAVE = "(?:do|did|will) i (?:still |currently |already )?have(?! (?:to|the (?:right|option)) )"
-_PERMITTED = "(?:able|allowed|supposed|required|permitted)"
+_HAVE = "(?:do|did) i (?:still |currently |already )?have(?! (?:to|the (?:right|option)) )"
+_PERMITTED = "(?:able|allowed|supposed|required|permitted|entitled|obliged|meant|protected)"
 _INQUIRE = "(?:check|track|find|show|list|read|repeat|locate|look up|confirm|know|see|view|hear)"
 
 # These ask for the asker's state, whatever else the message says.
 _LOOKUP = Phrases(
     "(?:what|where|when|who|which|how|how (?:much|many|long|high|low|old|big|far|full))"
     " (?:is|are|was|were) (?:in |on |left (?:in|on) )?my"
-    "(?! (?:_ ){0,2}(?:option|right|choice)s? )"
+    "(?! (?:_ ){0,2}(?:option|right|choice|step)s? )"
     "(?! (?:_ ){1,3}(?:calculated|determined|stored|protected|used) )",
     "(?:what|which|how (?:much|many)) (?:_ ){1,3}(?:is|are|was|were) (?:left )?(?:in|on) my",
     "(?:what|which) (?:time|day|date|month|year|level) ~ my",
     "(?:what|where|when|who|how (?:much|many|long)) my (?:_ ){1,4}(?:is|are|was|were|will)",
     "when (?:is|does|do|did|will|was|are|would) my",
-    "(?:tell|show|give|read|send|get) me (?:(?!how |why )_ ){0,3}my",
+    "(?:tell|show|give|read|send|get) me (?:(?!how |why |to )_ ){0,3}my",
     "(?:status|balance|update|progress|eta|tracking) (?:of|on|for|in) (?:_ )?(?:my|our)",
     f"^(?:is|are|has|have|did|was|were|will) (?:not )?my ~ {_STATUS}|(?:has|have) my ~ been",
     f"(?:what|where|when|how (?:much|many)) (?:_ )?(?:is|are|was|were|do|does)"
     f" our (?:_ )?{_SHARED}",
     "(?:what|which) _ are we on|anything (?:_ )?i (?:still )?(?:need|have) to",
     "how (?:much|many) ~ (?:are|have) we (?:using|used)",
-    f"(?:how (?:much|many)|what|which) ~ (?:{_HAVE}|have i|did i(?! (?:do|miss) ))",
-    f"(?:how (?:much|many)|what|which) ~ (?:am i|i am)(?! (?:doing|missing|{_PERMITTED}) )",
-    "(?:how (?:much|many)|what|which|(?:number|amount) of|total) ~ i (?:still |currently )?"
-    "(?:have(?! to )|had|earn|used|spend)",
-    "how much ~ (?:do|did|will) i (?:earn|make|spend|pay|get paid|weigh)|i (?:still )?owe",
+    f"(?:how (?:much|many)|what|which) ~ (?:{_HAVE}|will i have|have i(?! done )|did i(?! (?:do"
+    f"|miss) ))",
+    f"(?:how (?:much|many)|what|which) ~ (?:am i|i am)(?! (?:doing|missing|looking|{_PERMITTED}) )",
+    "(?:how (?:much|many)|what|which|(?:number|amount) of|total) ~ i (?:still "
+    "|currently )?(?:(?<!can i )have(?! to )|had|earn|earned|saved|used|spend)",
+    "how much ~ (?:do|did|will) i (?:earn|make|spend|pay|get paid|weigh)|i (?:still )?owe"
+    "|how much i make",
     f"(?:when|where|who) (?:did|was|am) i(?! {_PERMITTED} )",
-    "(?:where|who) (?:_ ){0,3}i am(?: $| at| on)",
+    "(?:where|who) (?:_ ){0,3}i am(?: $| at| on| located| right now)|my (?:_ )?(?:position"
+    "|whereabouts) $",
     "(?:when|day|date|time) (?:_ )?i (?:_ ){0,4}(?:last|paid)",
     "why (?:was|am|have) i (?:_ ){0,2}(?:charged|billed|denied|banned|suspended)",
+    "(?:have|got|there) enough (?:gas|fuel|money|funds|to cover)|i expect my|do i need to pay my"
+    "|(?:on|in) my (?:_ )?(?:list|tank) $",
+    "i (?:_ ){0,2}(?:spend|put|charge) (?:on|with) my|how (?:does|do) my (?:_ ){1,3}look",
+    "what do i (?:need to (?:buy|get|shop)|make(?= (?:in a|per|yearly|monthly)))|(?:when|day)"
+    " (?:that )?(?:do )?i get paid $",
     "(?:know|remember) about me|on file for (?:me|us)",
-    "(?:call|address|addressing|refer to) me(?: as| by)? $|you (?:_ )?(?:call|refer to) me",
+    "(?:call|address|addressing|refer to) me(?: as| by)? $|you (?:_ )?(?:call|refer to|reference"
+    "|have) me",
     "(?:know|call|think of) me (?:as|by)|names? (?:_ ){0,5}(?:for|call|to|with) me|i (?:am|be)"
     " called",
     r"(?:where is|status (?:of|for)|track) (?:the )?(?:order|ticket|package|claim) \w{0,4}\d_",
@@ -100,11 +109,12 @@ _MENTION = Phrases(
     f"(?:{_STATUS}|{_FIGURE}|level|pressure|mileage|enough|amount|last) (?:_ ){{0,7}}my",
     "^(?:what|when|where|how (?:much|many|long|low|high|far|soon))"
     " (?:(?!(?:should|can|could|for|best|causes|makes) )_ ){0,9}my"
-    "(?! (?:_ ){0,2}(?:option|right|choice)s? )",
+    "(?! (?:_ ){0,2}(?:option|right|choice|step)s? )",
     f"(?:{_INQUIRE}|measure) (?:_ )?my|on my list|summari[sz]e my (?:email|message)s",
-    "^(?:is|are|has|have|did|was|were) my|^(?:did|has|have) (?:_ ){1,4}my",
+    "^(?:is|are|has|have|did|was|were) my|^does my ~ have|when (?:was|is) (?:the )?(?:car|_ due)"
+    "|^(?:did|has|have) (?:_ ){1,4}my",
     "do my _ (?:have|need|look|seem)",
-    f"{_RECORD} (?:_ ){{0,4}}(?:(?<!can )(?<!should )i|(?:for|to) me $|me on)",
+    f"{_RECORD} (?:_ ){{0,4}}(?:(?<!if )(?<!when )(?<!can )(?<!should )i|(?:for|to) me $|me on)",
     f"i (?:(?!about |an? )_ ){{0,6}}(?!(?:order|plan|point) (?:to|of) ){_RECORD}",
     "i have (?:an? |any )?(?:_ )?(?:reservation|table|meeting|appointment|booking)s? (?:at|for"
     "|with)",
@@ -112,25 +122,27 @@ _MENTION = Phrases(
     r"^am i (?:\w{2,12}ed|low|over|due|free|busy|on|in|out|eligible)",
     "last (?:time|_) (?:i|my)|(?:been|long) since (?:i|my)|i last",
     "i (?:have )?(?:spent|applied|filed|submitted|requested|ordered|placed|been spending)",
-    "(?:when|how much|what) ~ i (?:_ )?(?:get|make|earn|pay)(?: $| (?:in|per|a|each|my|from))",
+    "(?:when|how much|what) ~ (?<!can )i (?:(?!can )_ )?(?:get|make|earn|pay)(?: $| (?:in|per|a"
+    "|each|my|from))",
     "i (?:_ ){0,3}(?:wanted|want|trying|need|supposed|asked you) to remember",
     "what (?:_ ){0,2}i (?:have|need) to (?:do|buy)(?: $| on| at)",
     "i (?:am )?(?:run|running) (?:out of|low on)|(?:fuel|gas|battery) (?:is )?(?:left|i have)",
-    "there enough (?:fuel|gas)|where (?:are we|we are)|me (?:_ )?on (?:the|a) map",
+    "(?:air|fill|inflate) (?:in |up )?(?:my|the) (?:tire|tyre)s|i need (?:to get )?(?:more )?gas"
+    "|where (?:are we|we are)|me (?:_ )?on (?:the|a) map",
     "(?:what|which) (?:street|city|town|place) is this|(?:coordinates|location) of this",
     _OWN_RECORD,
     f"(?:{_STATUS}|update) (?:date )?(?:of|on|for) (?:the|that|this) ~ {_RECORD}",
-    f"(?:the|that|this) (?:_ ){{0,2}}{_RECORD} ~ {_STATUS}|{_RECORD} (?:is |are )?{_STATUS}",
+    f"(?:the|that|this) (?:_ ){{0,2}}{_RECORD} (?:(?!whose |that |with )_ ){{0,4}}{_STATUS}"
+    f"|{_RECORD} (?:is |are )?{_STATUS}(?: $| on| for| in| of)",
     "(?:it|that) (?:has )?been (?:approved|processed|shipped|delivered)",
     "(?:recent|last|latest) (?:_ )?(?:transaction|order|purchase|payment|charge)s?",
     "(?:confirm|verify|check) (?:_ ){0,7}reservations?|when is (?:the|that) (?:_ )?meeting",
-    f"^(?:balance|{_INQUIRE} (?:the )?{_RECORD}) $|on the schedule",
+    f"^(?:(?:what is the )?balance|{_INQUIRE} (?:the )?{_RECORD}) $|on the schedule",
 )
 _ADVICE = Phrases(
     "^(?:can|could|may|must) i(?! (?:get (?:my|the)|have|see|hear|know|afford) )",
     f"^(?:should i|(?:do|will|would) i (?:need|have to)|am i {_PERMITTED}|will i (?:be|lose))",
     "^(?:what (?:_ )?|which _ |how often )should i|^(?:what|which) _ do i need",
-    "^does my (?:_ ){1,3}if",
     "(?:should|can) i (?:use|choose|pick|bring|include|eat|drink|take|add|create|change|send)",
     "can i (?:have (?:on|in|per)|transfer|withdraw|deposit|return|buy|hold)",
     "i (?:have )?(?:lost|forgot|forgotten|misplaced) my|my _ (?:was|is|got|has been) stolen",
@@ -150,16 +162,44 @@ _ADVICE = Phrases(
     "^(?:explain|solve|how (?:does|do))|^what is (?:an?|needed|required)|^what (?:is|are) _ $",
     "(?:on|for|of) an? (?:_ ){0,2}(?:card|loan|mortgage|account|bike|car) $|(?:improve|build) _ _",
 )
+# What is allowed, covered or only supposed is answered by rules that are the same for everyone.
+_GENERAL = Phrases(
+    f"^(?:is|are|am) (?!you |i going )~ {_PERMITTED}(?! to be )|(?:should|must) i(?! pay )"
+    f"|do i have to (?!pay |spend |do |at least )_",
+    "money back|covered (?:by|under)|^does my ~ cover|legal(?:ly)?",
+    "^(?:will|would|does|is|are|am|do(?! you ))(?! (?:_ ){0,4}(?:enough|due|know|check|see) )"
+    " (?:_ ){1,12}(?:if|unless|after|when|while|without|during|abroad)",
+    "^(?:can|could|may) (?!you |i |the (?:funds|money) )_|^(?:does|will) \\w+ing|(?:how|why|where"
+    "|possible|ok) $",
+    "^(?:for )?how (?:early|late|often|frequently|long (?:can|does|do|will) (?!my |it |i )_)",
+    "^do i (?:get|pay)(?! a lot )|what (?:would|will) i (?:get|pay)|^is an? ~ (?:needed|required)"
+    "|^are (?!my )_ \\w+ed",
+)
+_OWN_FIGURE = Phrases(
+    f"my (?:_ ){{0,3}}(?:{_FIGURE}|balance|{_OWN_RECORD})|{_FIGURE} ~ my|you ~ (?:me|{_INQUIRE})"
+    f"|left|enough"
+)
+_FOLLOWS_UP = Phrases(
+    f"you (?:tell|let|look|{_INQUIRE})|how (?:much|many) ~ (?:it|that|left)|when is (?:it|that)",
+    f"my (?:_ ){{0,3}}(?:{_FIGURE}|balance) $|the (?:date|amount|total|status) $",
+    f"(?:what|when|where|how much) is (?:the )?(?:{_RECORD}|{_STATUS}) $|when (?:will|does) it",
+    f"(?:is|has|was|did|if) (?:it|that) (?:_ ){{0,2}}(?:{_STATUS}|through|yet)|(?:status|updates?"
+    f"|going on) (?:of|on|with) (?:it|that)",
+    "(?:what|where) is it $|order has not arrived|not received my (?:order|refund)|i"
+    " (?:_ ){0,2}spen\\w+ a lot",
+)
 _PUZZLE = Phrases(r"^(?:if|suppose|say) i (?:have|had|buy) (?:\d+|two|three|four|five|ten)")
 
 
 def is_about_the_asker(wording: Wording) -> bool:
-    text = wording.direct
-    if _PUZZLE.compiled.match(text):
+    # In "I ordered a lamp. Has it shipped?" the story says what the question is about.
+    text = wording.direct if _FOLLOWS_UP.occur_in(wording.direct) else wording.asking
+    if _PUZZLE.compiled.match(wording.whole):
         return False
     if _LOOKUP.occur_in(text) or any(phrase in text for phrase in _UNSPACED):
         return True
     if wording.asks_how:
         # In "I lost my card, what should I do?" the card is only the background.
         return _FINDING_OUT.occur_in(wording.whole)
-    return _MENTION.occur_in(text) and not _ADVICE.occur_in(text)
+    is_general = _GENERAL.occur_in(text) and not _OWN_FIGURE.occur_in(text)
+    return _MENTION.occur_in(text) and not (is_general or _ADVICE.occur_in(text))

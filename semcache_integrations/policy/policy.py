@@ -25,7 +25,6 @@ _FIXED = {
     "too_large": f"it has {MAX_SIZE:,} characters or more",
     "empty_question": "there is no question",
     "empty_answer": "the model said nothing",
-    "no_tenant": "require_tenant is on, and no tenant is set: use cache.scope(tenant=...)",
 }
 _REASONS = {name: Reason(name, detail) for name, detail in (SWITCHABLE | _FIXED).items()}
 _DEFAULT_CLASS = RequestClass("default")
@@ -39,7 +38,6 @@ class Policy:
         rules: Iterable[Rule] = (),
         disabled_rules: Iterable[str] = (),
         classes: Iterable[RequestClass] = (),
-        require_tenant: bool = False,
     ) -> None:
         own_rules = _all_of(Rule, rules, "rules")
         self.classes = _all_of(RequestClass, classes, "classes")
@@ -49,8 +47,6 @@ class Policy:
                 f"disabled_rules names {', '.join(map(repr, sorted(unknown)))}. "
                 f"The rules that can be switched off are {', '.join(SWITCHABLE)}."
             )
-        if not isinstance(require_tenant, bool):
-            raise ConfigurationError(f"require_tenant is {require_tenant!r}. Pass True or False.")
         self._on = [rule for rule in BUILT_IN_RULES if rule.name not in disabled]
         _require_distinct(
             [*_FIXED, *(rule.name for rule in self._on), *(rule.name for rule in own_rules)],
@@ -61,7 +57,6 @@ class Policy:
 
         self.fingerprint = ",".join(sorted(disabled))
         """Part of the namespace, so that no exact hit serves what a laxer policy let in."""
-        self._require_tenant = require_tenant
         self._request_checks = [(r.check, r.reason) for r in own_rules if r.check is not None]
         self._answer_checks = [
             (r.check_answer, r.reason) for r in own_rules if r.check_answer is not None
@@ -80,8 +75,6 @@ class Policy:
             return _REASONS["too_large"]
         if not question or question.isspace():
             return _REASONS["empty_question"]
-        if self._require_tenant and not request.scope.get("tenant", "").strip():
-            return _REASONS["no_tenant"]
         for rule in self._on:
             if rule.gate and rule.gate(request):
                 return _REASONS[rule.name]
@@ -109,7 +102,7 @@ class Policy:
             if rule.answer and rule.answer(request, answer, stored):
                 return _REASONS[rule.name]
         # The question was let in because a tool could answer it, and the model used none.
-        used_tools = getattr(answer, "is_tool_call", False) or _has_part(request, "tool_results")
+        used_tools = answer.is_tool_call or _has_part(request, "tool_results")
         unused = _has_part(request, "tools") and not used_tools
         if unused and (refusal := self._question_refusal(request, by_tools=False)):
             return refusal
@@ -120,9 +113,7 @@ class Policy:
 
     def exact_answer(self, request: Request, answer: Answer) -> Reason | None:
         """Why this answer may be stored for its question's exact text only."""
-        is_exact = not getattr(answer, "is_tool_call", False) and answers_about_wording(
-            request, answer
-        )
+        is_exact = not answer.is_tool_call and answers_about_wording(request, answer)
         return WORDING_TASK if is_exact else None
 
     def _question_refusal(self, request: Request, by_tools: bool) -> Reason | None:

@@ -17,34 +17,24 @@ _PERIOD = (
     "|(?:mon|tues|wednes|thurs|fri|satur|sun)day)"
 )
 
-_AHEAD = Phrases(f"tonight|tomorrow|next {_PERIOD}|(?:day|week|month|year|hour)s? from now")
-_RELATIVE_TIME = Phrases(
+_DATED = Phrases(
+    f"tonight(?! show )|tomorrow|(?<!the )next {_PERIOD}|(?:day|week|month|year"
+    f"|hour)s? from now(?! on )",
     "today|yesterday|last night|right now|at the moment|as of now|at present|these days",
     f"(?<!from )(?:this (?:{_PERIOD}|year|season)|(?<!the )last {_PERIOD})",
     "heute|gestern|hoy|ayer|aujourdhui|demain|oggi|domani|hoje|amanhã|vandaag|сегодня|завтра",
 )
 _UNSPACED = re.compile("今天|明天|昨天|最新|天气|股价|今日|明日|天気|오늘|날씨")
-# "I paid yesterday" tells a story, which stays the same. The question after it is read alone.
-_STORY = re.compile(
-    r" \.(?! (?:what|where|when(?! i )|who|which|how|is|are|was|were|do|does|did|ha(?:s|ve)|can"
-    r"|could|will|would|should|am|any|tell|show|give|list|let|check|find) )"
-    r"(?=(?: \w++){0,30}? (?:i|my|we|he|she|they|it) )"
-    r"(?=(?: \w++){0,30}? (?:was|were|had|did|been|not|made|paid|sent|bought|got|took|went|saw"
-    r"|lost|\w{2,12}[^e]ed) )"
-    r"(?!(?: \w++){0,30}? (?:to (?:know|see|hear|ask)|wonder|wondering|curious) )"
-    r"(?: \w++)+"
+_HOW_TO_TODAY = Phrases(
+    "^(?:how|where) (?:do|can) i (?:get|watch|buy|see) ~ (?:today|tonight|tomorrow) $"
 )
-
-_FRONTED = re.compile(f"(?<=\\. )(yesterday|today|(?:this|last) (?:night|{_PERIOD})) \\.(?= i )")
-# In "How do I renew it before it expires next month?" the date is only the occasion.
-_OCCASION = re.compile(
-    r"(?P<how> \. how (?:do|can) i(?: \w++){1,12}?)"
-    r" (?:if|after|before|since|even though)(?: \w++)+"
+_DEPENDS_ON_THE_DAY = Phrases(
+    "open|closed|available|on time|coat|jacket|umbrella|wear|will (?:it be|be the)|be like|be safe"
 )
 
 _NEWEST = Phrases(
-    "latest(?! (?:time|date|i|possible|tag) )|newest|most recent(?! common )|most recently $"
-    "|breaking news|trending",
+    "latest(?! (?:time|date|i|possible|tag) )|newest(?! (?:first|at|to) )|most recent(?! common )"
+    "|most recently $|breaking news|trending",
     "^(?:what|who|which|any) (?:(?!i |my )_ ){1,6}(?:recently|lately)(?! used )",
 )
 _NEWS = [
@@ -102,26 +92,31 @@ _CLOCK = [
     "(?: $| is| in(?! (?:which|a|an) ))",
     "what is the day of the week $|^(?:the |local )?time(?: in _(?: _)?)? $",
     "(?:of|is) the (?:date|time) $",
-    "(?:date|day|it be) ~ in _ days|in _ days (?:\\. )?what",
+    "(?:date|day|it be) ~ in _ days|in _ days (?:\\. )?what|what will be the (?:date|day) $",
     "how many (?:days|weeks) (?:is it |are |left )?(?:until|till)",
 ]
 _TRAVEL = [
-    "(?<!air )(?:traffic|gridlock)(?! (?:laws?|lights?|signs?|rules?|tickets?|engineering|to my) )",
+    "(?<!air )(?<!hand )(?<!let )(?<!paid )(?:traffic|gridlock)(?! (?:laws?|lights?|signs?|rules?"
+    "|tickets?|engineering|to my) )",
     "(?:roads?|streets?|highway|freeway) (?:_ )?(?:clear|congested|jammed|busy|closed)",
-    "how (?:busy|crowded|packed)|(?:is|are|be|get|pretty|very) (?:busy|busiest|crowded)",
+    "how (?:busy|crowded|packed)|the crowds? (?:like|at)|(?:is|are|be|get|pretty|very) (?:busy"
+    "|busiest|crowded)",
     "^(?:is|are|will) (?:_ ){1,5}(?:busy|crowded|packed)(?: $| (?:at|around|during|for))",
     "how many people (?:_ ){0,4}(?:be|are) at",
-    "(?:the|a|any|much) (?:_ )?wait(?: $| (?:at|be|is|like|going|will|it|i|to|if))",
+    "(?:the|a|any|much) (?:(?:long|table|typical|average|expected|estimated|current) )?wait"
+    "(?: $| (?:at|be|is|like|going|supposed|will|it|i|to|if|times? at))|have to wait (?:at"
+    "|for a table)",
     "wait times? (?:at|be|like|for|to get)|check the wait",
     "(?:wait|line|queue) (?:_ ){0,7}(?:table|restaurant|to eat)|(?:be|being|get|getting) seated",
     "(?:how long|what) (?:is|will) the (?:line|queue) (?:at|be)|(?:get|for) a (?:table|seat) at",
-    "travel (?:alert|warning|advisor(?:y|ie)|notice)s?",
+    "travel (?:alert|warning|advisor(?:y|ie))s?",
     "(?:any|an) (?:alert|warning|advisory)s? (?:for|in)",
     r"(?:alerts?|warnings?|advisories|safe|safely|safety|dangerous)"
-    r" ~ (?:travel\w{0,5}|visit|go to)",
+    r" ~ (?:travel\w{0,5}|visit|go to|fly to)",
     r"(?:travel\w{0,5}|visit|visiting|go to|going to) ~ (?:safe|dangerous|alerts|warnings)",
     r"flight status|(?:status|update|info) (?:of|on|for) (?:_ ){0,3}flight|flight [a-z]{2}\d{2,4}",
-    "(?:flight|plane) (?:_ ){0,3}(?:on time|delayed|land|landing|board|boarding|arrive|arriving)",
+    "expect my flight|(?:flight|plane) (?:(?!not )_ ){0,3}(?:on time|delayed|land|landing|board"
+    "|boarding|arrive|arriving)",
     "(?:when|what time) (?:_ ){0,7}(?:board|boarding)(?: $| the| my| start| begin)|boarding time",
 ]
 _PRICES = [
@@ -162,18 +157,12 @@ _EXPLANATION = Phrases(
 
 
 def is_time_sensitive(wording: Wording) -> bool:
-    whole = _OCCASION.sub(r"\g<how>", _FRONTED.sub(r"\1", wording.whole))
-    if _UNSPACED.search(whole):
+    if _UNSPACED.search(wording.whole):
         return True
-    if _is_dated(whole) and not PROGRAMMING.occur_in(whole):
-        return True
-    return _is_live(wording.direct) and _is_live(_STORY.sub("", wording.direct))
-
-
-def _is_dated(text: str) -> bool:
-    if _AHEAD.occur_in(text):
-        return True
-    return _RELATIVE_TIME.occur_in(text) and _RELATIVE_TIME.occur_in(_STORY.sub("", text))
+    # "I paid yesterday" tells a story, which stays the same. The question after it is read alone.
+    text = wording.direct if _DEPENDS_ON_THE_DAY.occur_in(wording.asking) else wording.asking
+    is_dated = _DATED.occur_in(text) or _HOW_TO_TODAY.occur_in(wording.whole)
+    return (is_dated and not PROGRAMMING.occur_in(wording.whole)) or _is_live(text)
 
 
 def _is_live(text: str) -> bool:

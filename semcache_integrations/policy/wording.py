@@ -70,6 +70,7 @@ _NEXT_CLAUSE = re.compile(
     r" (?:and|but|so|then)(?= (?:what|when|where|how|who|why|is|are|do|did|has|can|could|will"
     r"|tell|show|send|book|cancel|email|then) )"
 )
+_FRONTED = re.compile(r"(?<=\. )(yesterday|today|last \w++) \.(?= i )")
 _HOW_TO = Phrases(
     "how (?:do|can|could|should|would|might|may|does)"
     " (?:i|we|you(?! (?:_ )?(?:call|address|refer to) me )|one|someone)",
@@ -89,6 +90,23 @@ PROGRAMMING = Phrases(
 """Marks a search for a recipe, which can read like a command or a live question."""
 _REST_OF_CLAUSE = re.compile(_HOW_TO.pattern + r"(?: \w++)*")
 
+_ASKING = Phrases(
+    "^(?:(?:and|but|so|ok|okay|hey|hi|now) )?(?:when(?! (?:i|the|we) )|who|why|is|are|am|was|were"
+    "|do|does|did|has|have|can|could|will|would|should|may|any|list|get|read|look|pull|display|see"
+    "|say|add|put|count|place|order|remove|let|help|provide|go)(?! (?:not )?been )",
+    "what|which|how|where|(?:when|is) $|(?:will|did|can|could|have|has) (?:i|you|it|there)|know"
+    "|wonder\\w*|curious|tell|(?:show|give|remind|inform) me|check(?! (?:in|out|deposit) )|confirm"
+    "|verify|make sure|track|locate|(?<!not )(?:find|remember|need|want)|lookup|look up|would"
+    " (?:like|love)|must|gotta|status",
+    "interested|looking for|trying to|unsure|not sure|appreciate|info\\w*|like to|to (?:see|hear)",
+    "(?:forg[eo]t\\w*|not (?:remember|recall|heard)) (?:when|if|whether|my)",
+)
+_TELLING = Phrases(
+    "i|we|you|he|she|they|is|are|was|were|has|have|had|will|not|came|got|went|took|sent|paid|says",
+    "\\w{3,12}(?<!e)ed|^(?:my|the|some\\w+) (?:_ ){1,3}\\w+s _ _",
+)
+_OCCASION = Phrases("^(?!(?:for|in|on|at|as|by|about|regarding|this|next|last|\\d+) )_ _ _|^i _")
+
 
 class Wording(NamedTuple):
     text: str
@@ -96,6 +114,8 @@ class Wording(NamedTuple):
     """As `words` gives it, within its template's sentence and without pasted material."""
     direct: str
     """Without the parts that ask how a thing is done, or what it means."""
+    asking: str
+    """Also without the clauses that only tell: a complaint, or the story before a question."""
 
     @property
     def asks_how(self) -> bool:
@@ -112,8 +132,16 @@ def read(question: str, instructions: str = "") -> Wording:
         text = "\n".join([*sentences[:1], *middle, *sentences[-1:]])
     if len(text) > 2 * _EDGE:
         text = f"{text[:_EDGE]}\n{text[-_EDGE:]}"
-    whole = _NEXT_CLAUSE.sub(" .", words(text))
-    return Wording(typed, whole, _REST_OF_CLAUSE.sub("", whole))
+    whole = _NEXT_CLAUSE.sub(" .", _FRONTED.sub(r"\1", words(text)))
+    direct = _REST_OF_CLAUSE.sub("", whole)
+    clauses = [f" . {each.strip()} . " for each in direct.split(".") if each.strip()]
+    # "Long flight tomorrow" has no verb, and is still only the occasion for a full question.
+    has_question = direct != whole or any(
+        len(c.split()) > 6 and _ASKING.occur_in(c) for c in clauses
+    )
+    tells = _OCCASION if has_question else _TELLING
+    asking = "".join(c[3:] for c in clauses if _ASKING.occur_in(c) or not tells.occur_in(c))
+    return Wording(typed, whole, direct, f" . {asking}")
 
 
 def _in_template(question: str, instructions: str) -> str:

@@ -71,14 +71,6 @@ def test_empty_questions_and_empty_or_flawed_answers_are_refused():
     assert verdict(Policy(), Request("q"), Answer("Half", flaw=Reason("truncated"))) == "truncated"
 
 
-@pytest.mark.parametrize(
-    ("scope", "expected"),
-    [({"user": "u"}, "no_tenant"), ({"tenant": ""}, "no_tenant"), ({"tenant": "0"}, None)],
-)
-def test_require_tenant_bypasses_a_request_without_one(scope, expected):
-    assert verdict(Policy(require_tenant=True), Request("q", scope=scope)) == expected
-
-
 def test_a_users_rule_shows_under_its_own_name():
     legal = Rule("legal", lambda request: "lawsuit" in request.question)
     uncited = Rule("uncited", check_answer=lambda request, answer: not answer.sources)
@@ -123,7 +115,6 @@ async def coroutine(request):
         (lambda: Policy(disabled_rules=["secrets"]), "can be switched off are secret,"),
         (lambda: Policy(rules=[print]), "list of Rule"),
         (lambda: Policy(rules=[Rule("secret", bool)]), "another name"),
-        (lambda: Policy(require_tenant="no"), "True or False"),
         (lambda: Policy(classes=[RequestClass("a", route=r) for r in "xy"]), "another name"),
         (lambda: Policy(classes=[RequestClass("a"), RequestClass("b", route="x")]), "narrower"),
         (lambda: Rule("a"), "checks nothing"),

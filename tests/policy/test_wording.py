@@ -78,7 +78,7 @@ def test_a_template_can_set_the_task(instructions, question, rule):
     assert rule_for(question, instructions=instructions) == rule
 
 
-TICKETS = ["Please cancel my account.", "Where is my order?", "The site is down today!"]
+TICKETS = ["Please cancel my account.", "Where is my order?", "Is the site down today?"]
 
 
 @pytest.mark.parametrize("ticket", TICKETS)
