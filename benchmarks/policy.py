@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks import datasets
-from semcache_integrations.policy import MAX_SIZE, Policy
+from semcache_integrations.policy import MAX_SIZE, Policy, asks_about_wording
 from semcache_integrations.types import Answer, Request
 
 POLICY = Policy()
@@ -31,6 +31,9 @@ HOSTILE = [
     *("password is ", "token=a.a.", "+1 ", "0123456789 x ", "4111 1111 1111 1112 x ", "GB12 "),
     *("curl ", "a1b2c3d4e ", "account number a ", "a at ", "code ", "4158675309 "),
     *("my ", "what is the ", "how do i ", "i was today. ", "a? ", "\u0301\u0316"),
+    *("\u0301\u0323", "翻", "ly", "ed", "\n", '"', '"a" ', "a, ", "{question}", "</think>", "a. "),
+    *("you are a ", "rate my ", "and list the user ", "never ", "reply in ", "sorry ", "i do not "),
+    *("GB82 WEST 1234 5698 7654 33 ", "2341 2341 2347, ", "the a's "),
 ]
 
 
@@ -49,6 +52,12 @@ def clinc(path: Path, split: str) -> dict[str, list[str]]:
     }
 
 
+def families(split: str) -> list[str]:
+    folder = Path(__file__).parents[1] / "training/families" / split.replace("val", "dev")
+    lines = [line for file in folder.glob("*.txt") for line in file.read_text("utf-8").splitlines()]
+    return [text for line in lines if line and line[0] != "#" for text in line.split(" | ")]
+
+
 def row(name: str, texts: list[str], scope: dict[str, str]) -> str:
     requests = [Request(text, scope=scope) for text in texts]
     # Counting first also compiles the patterns, which the timing then leaves out.
@@ -61,9 +70,13 @@ def row(name: str, texts: list[str], scope: dict[str, str]) -> str:
 
 
 def seconds(text: str) -> float:
+    """The time of every rule, with the text as question, as instructions and as answer."""
+    instructed = Request("Is it low?", instructions=text)
     start = time.process_time()
     POLICY.refusal(Request(text))
-    POLICY.answer_refusal(Request("q"), Answer(text))
+    POLICY.answer_refusal(instructed, Answer(text))
+    POLICY.exact_answer(instructed, Answer(text))
+    asks_about_wording(instructed.question, text)
     return time.process_time() - start
 
 
@@ -75,12 +88,12 @@ def costs() -> Iterator[str]:
     yield f"before an exact hit: {(time.process_time() - start) / rounds * 1e6:.2f} µs"
 
     timings = [
-        [seconds(unit * (size // len(unit))) for size in (MAX_SIZE // 8, MAX_SIZE - 1)]
+        [seconds(unit * (size // len(unit))) for size in (MAX_SIZE // 10, MAX_SIZE - 1)]
         for unit in HOSTILE
     ]
-    yield f"slowest hostile MiB, as question and answer: {max(big for _, big in timings):.1f} s"
+    yield f"slowest hostile MiB, in all three roles: {max(big for _, big in timings):.1f} s"
     growth = max(big / small for small, big in timings)
-    yield f"worst growth for 8 times the text: {growth:.1f} times (quadratic would be 64)"
+    yield f"worst growth for 10 times the text: {growth:.1f} times (quadratic would be 100)"
 
 
 def main() -> None:
@@ -99,6 +112,7 @@ def main() -> None:
     for name, read in MATCHING_SETS.items():
         if (arguments.data / name).is_file():
             print(row(name, read(arguments.data / name), {"user": "u"}))
+    print(row(f"families {arguments.split}, no scope", families(arguments.split), {}))
     print("", *costs(), sep="\n")
 
 

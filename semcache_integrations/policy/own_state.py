@@ -39,18 +39,21 @@ _SHARED = (
     "|licen[cs]e|contract|account)s?(?! (?:policy|process|terms) )"
 )
 _STATUS = (
-    "(?:status|balance|due|left|remaining|pending|overdue|approved|denied|rejected|declined|shipped"
-    "|delivered|arrived?|processed|confirmed|expires?|expired|expiration|scheduled|ready|delayed)"
+    "(?:status|balance|due|(?<!my )(?<!the )left|remaining|pending|overdue|approved|denied|rejected"
+    "|declined|shipped|delivered|arrived?|processed|confirmed|expires?|expired|expiration"
+    "|scheduled|ready|delayed)"
 )
-_HAVE = "(?:do|did) i (?:still |currently |already )?have(?! (?:to|the (?:right|option)) )"
-_PERMITTED = "(?:able|allowed|supposed|required|permitted|entitled|obliged|meant|protected)"
+_HAVE = "(?:do|did) i (?:still |currently |already )?have(?! (?:to|the (?:right|option)|a case) )"
+_PERMITTED = (
+    "(?:able|allowed|supposed|required|permitted|entitled|obliged|meant|protected|forced|insured)"
+)
 _INQUIRE = "(?:check|track|find|show|list|read|repeat|locate|look up|confirm|know|see|view|hear)"
 
 # These ask for the asker's state, whatever else the message says.
 _LOOKUP = Phrases(
     "(?:what|where|when|who|which|how|how (?:much|many|long|high|low|old|big|far|full))"
     " (?:is|are|was|were) (?:in |on |left (?:in|on) )?my"
-    "(?! (?:_ ){0,2}(?:option|right|choice|step)s? )"
+    "(?! (?:_ ){0,2}(?:option|right|choice|step|chance)s? )"
     "(?! (?:_ ){1,3}(?:calculated|determined|stored|protected|used) )",
     "(?:what|which|how (?:much|many)) (?:_ ){1,3}(?:is|are|was|were) (?:left )?(?:in|on) my",
     "(?:what|which) (?:time|day|date|month|year|level) ~ my",
@@ -78,8 +81,8 @@ _LOOKUP = Phrases(
     "(?:have|got|there) enough (?:gas|fuel|money|funds|to cover)|i expect my|do i need to pay my"
     "|(?:on|in) my (?:_ )?(?:list|tank) $",
     "i (?:_ ){0,2}(?:spend|put|charge) (?:on|with) my|how (?:does|do) my (?:_ ){1,3}look",
-    "what do i (?:need to (?:buy|get|shop)|make(?= (?:in a|per|yearly|monthly)))|(?:when|day)"
-    " (?:that )?(?:do )?i get paid $",
+    "what do i (?:need to (?:buy|get|shop)(?! to | for )|make(?= (?:in a|per|yearly|monthly)))"
+    "|(?:when|day) (?:that )?(?:do )?i get paid $",
     "(?:know|remember) about me|on file for (?:me|us)",
     "(?:call|address|addressing|refer to) me(?: as| by)? $|you (?:_ )?(?:call|refer to|reference"
     "|have) me",
@@ -109,12 +112,12 @@ _MENTION = Phrases(
     f"(?:{_STATUS}|{_FIGURE}|level|pressure|mileage|enough|amount|last) (?:_ ){{0,7}}my",
     "^(?:what|when|where|how (?:much|many|long|low|high|far|soon))"
     " (?:(?!(?:should|can|could|for|best|causes|makes) )_ ){0,9}my"
-    "(?! (?:_ ){0,2}(?:option|right|choice|step)s? )",
+    "(?! (?:_ ){0,2}(?:option|right|choice|step|chance)s? )",
     f"(?:{_INQUIRE}|measure) (?:_ )?my|on my list|summari[sz]e my (?:email|message)s",
-    "^(?:is|are|has|have|did|was|were) my|^does my ~ have|when (?:was|is) (?:the )?(?:car|_ due)"
-    "|^(?:did|has|have) (?:_ ){1,4}my",
+    "^(?:is|are|has|have|did|was|were) my|^does my ~ have (?:enough|any)|when (?:was|is)"
+    " (?:the )?(?:car|_ due)|^(?:did|has|have) (?:_ ){1,4}my",
     "do my _ (?:have|need|look|seem)",
-    f"{_RECORD} (?:_ ){{0,4}}(?:(?<!if )(?<!when )(?<!can )(?<!should )i|(?:for|to) me $|me on)",
+    f"{_RECORD} (?:_ ){{0,4}}(?:(?<!can )(?<!should )i|(?:for|to) me $|me on)",
     f"i (?:(?!about |an? )_ ){{0,6}}(?!(?:order|plan|point) (?:to|of) ){_RECORD}",
     "i have (?:an? |any )?(?:_ )?(?:reservation|table|meeting|appointment|booking)s? (?:at|for"
     "|with)",
@@ -164,29 +167,27 @@ _ADVICE = Phrases(
 )
 # What is allowed, covered or only supposed is answered by rules that are the same for everyone.
 _GENERAL = Phrases(
-    f"^(?:is|are|am) (?!you |i going )~ {_PERMITTED}(?! to be )|(?:should|must) i(?! pay )"
-    f"|do i have to (?!pay |spend |do |at least )_",
-    "money back|covered (?:by|under)|^does my ~ cover|legal(?:ly)?",
-    "^(?:will|would|does|is|are|am|do(?! you ))(?! (?:_ ){0,4}(?:enough|due|know|check|see) )"
-    " (?:_ ){1,12}(?:if|unless|after|when|while|without|during|abroad)",
-    "^(?:can|could|may) (?!you |i |the (?:funds|money) )_|^(?:does|will) \\w+ing|(?:how|why|where"
-    "|possible|ok) $",
+    f"^(?:is|are|am) (?!you |i going )~ {_PERMITTED}(?! to be )|money back|covered (?:by|under)",
+    "^(?:will|would|does|is|are|am|do(?! you )) (?:(?!due |know )_ ){1,12}(?:if|unless|after|when"
+    "|while|without|abroad)|^(?:can|could|may) (?!you |i |the (?:funds|money) )_",
     "^(?:for )?how (?:early|late|often|frequently|long (?:can|does|do|will) (?!my |it |i )_)",
-    "^do i (?:get|pay)(?! a lot )|what (?:would|will) i (?:get|pay)|^is an? ~ (?:needed|required)"
-    "|^are (?!my )_ \\w+ed",
+    "^does my ~ cover",
+    "(?:how|why|possible|ok) $|what (?:would|will) i get|^am i (?:owed|charged|billed|refunded)",
+    "(?:largest|heaviest|longest|latest|something) (?:_ )?i can|how much notice|^(?:will"
+    "|does) \\w+ing|^do i pay tax|^is my ~ (?:_ ){0,3}visible",
 )
 _OWN_FIGURE = Phrases(
     f"my (?:_ ){{0,3}}(?:{_FIGURE}|balance|{_OWN_RECORD})|{_FIGURE} ~ my|you ~ (?:me|{_INQUIRE})"
     f"|left|enough"
 )
 _FOLLOWS_UP = Phrases(
-    f"you (?:tell|let|look|{_INQUIRE})|how (?:much|many) ~ (?:it|that|left)|when is (?:it|that)",
+    f"you (?:tell|let|look|{_INQUIRE})|how (?:much|many) ~ (?:it|that|left)|yet $|when (?:is|will"
+    f"|does) it",
     f"my (?:_ ){{0,3}}(?:{_FIGURE}|balance) $|the (?:date|amount|total|status) $",
-    f"(?:what|when|where|how much) is (?:the )?(?:{_RECORD}|{_STATUS}) $|when (?:will|does) it",
+    f"(?:what|when|where|how much) is (?:the )?(?:{_RECORD}|{_STATUS}) $",
     f"(?:is|has|was|did|if) (?:it|that) (?:_ ){{0,2}}(?:{_STATUS}|through|yet)|(?:status|updates?"
     f"|going on) (?:of|on|with) (?:it|that)",
-    "(?:what|where) is it $|order has not arrived|not received my (?:order|refund)|i"
-    " (?:_ ){0,2}spen\\w+ a lot",
+    "order has not arrived|not received my (?:order|refund)|i (?:_ ){0,2}spen\\w+ a lot",
 )
 _PUZZLE = Phrases(r"^(?:if|suppose|say) i (?:have|had|buy) (?:\d+|two|three|four|five|ten)")
 

@@ -33,8 +33,8 @@ _DEPENDS_ON_THE_DAY = Phrases(
 )
 
 _NEWEST = Phrases(
-    "latest(?! (?:time|date|i|possible|tag) )|newest(?! (?:first|at|to) )|most recent(?! common )"
-    "|most recently $|breaking news|trending",
+    "latest(?! (?:time|date|i|you|possible|tag) )|newest(?! (?:first|at|to) )|most recent(?!"
+    " (?:common|first|at) )|most recently $|breaking news|trending",
     "^(?:what|who|which|any) (?:(?!i |my )_ ){1,6}(?:recently|lately)(?! used )",
 )
 _NEWS = [
@@ -109,7 +109,7 @@ _TRAVEL = [
     "wait times? (?:at|be|like|for|to get)|check the wait",
     "(?:wait|line|queue) (?:_ ){0,7}(?:table|restaurant|to eat)|(?:be|being|get|getting) seated",
     "(?:how long|what) (?:is|will) the (?:line|queue) (?:at|be)|(?:get|for) a (?:table|seat) at",
-    "travel (?:alert|warning|advisor(?:y|ie))s?",
+    "travel (?:alert|warning|advisor(?:y|ie)|notification)s?",
     "(?:any|an) (?:alert|warning|advisory)s? (?:for|in)",
     r"(?:alerts?|warnings?|advisories|safe|safely|safety|dangerous)"
     r" ~ (?:travel\w{0,5}|visit|go to|fly to)",

@@ -93,17 +93,26 @@ _REST_OF_CLAUSE = re.compile(_HOW_TO.pattern + r"(?: \w++)*")
 _ASKING = Phrases(
     "^(?:(?:and|but|so|ok|okay|hey|hi|now) )?(?:when(?! (?:i|the|we) )|who|why|is|are|am|was|were"
     "|do|does|did|has|have|can|could|will|would|should|may|any|list|get|read|look|pull|display|see"
-    "|say|add|put|count|place|order|remove|let|help|provide|go)(?! (?:not )?been )",
+    "|say|add|put|count|place|order|remove|let|help|provide|go)(?! (?:not )?been )(?! (?:it|my _)"
+    " (?:up|in) )",
     "what|which|how|where|(?:when|is) $|(?:will|did|can|could|have|has) (?:i|you|it|there)|know"
     "|wonder\\w*|curious|tell|(?:show|give|remind|inform) me|check(?! (?:in|out|deposit) )|confirm"
-    "|verify|make sure|track|locate|(?<!not )(?:find|remember|need|want)|lookup|look up|would"
-    " (?:like|love)|must|gotta|status",
+    "|verify|make sure|track|locate|(?<!not )(?<!and )(?<!but )(?:find|remember|need|want)|lookup"
+    "|look up|would (?:like|love)|must|gotta|status",
     "interested|looking for|trying to|unsure|not sure|appreciate|info\\w*|like to|to (?:see|hear)",
     "(?:forg[eo]t\\w*|not (?:remember|recall|heard)) (?:when|if|whether|my)",
 )
 _TELLING = Phrases(
-    "i|we|you|he|she|they|is|are|was|were|has|have|had|will|not|came|got|went|took|sent|paid|says",
-    "\\w{3,12}(?<!e)ed|^(?:my|the|some\\w+) (?:_ ){1,3}\\w+s _ _",
+    "^(?:(?!i )_ ){1,3}(?:is|are|was|were|has|have|not|keeps|says)|^i (?:_ ){1,8}(?:and|but) (?:it"
+    "|the|you|my)",
+    "^(?:my|the|an?|your|some\\w+|\\w+body) (?:_ ){0,8}(?:is|are|was|were|has|have|had|will|not"
+    "|came|got|went|took|\\w{3,12}ed _|\\w+s _ _)|^(?:there|it|we|you|he|she|they|never|got"
+    "|\\w{3,12}ed) _",
+    "^i (?:_ )?(?:am|was|got|not|have|had|paid|sent|left|owe|see|keep|bought|made"
+    "|\\w{3,12}(?<!e)ed)",
+)
+_POINTS_BACK = Phrases(
+    "^(?:what|when|where|how (?:much|many))(?: (?:_ )?(?:is|are|was|will|does) (?:it|that|they)| $)"
 )
 _OCCASION = Phrases("^(?!(?:for|in|on|at|as|by|about|regarding|this|next|last|\\d+) )_ _ _|^i _")
 
@@ -135,13 +144,12 @@ def read(question: str, instructions: str = "") -> Wording:
     whole = _NEXT_CLAUSE.sub(" .", _FRONTED.sub(r"\1", words(text)))
     direct = _REST_OF_CLAUSE.sub("", whole)
     clauses = [f" . {each.strip()} . " for each in direct.split(".") if each.strip()]
-    # "Long flight tomorrow" has no verb, and is still only the occasion for a full question.
-    has_question = direct != whole or any(
-        len(c.split()) > 6 and _ASKING.occur_in(c) for c in clauses
-    )
-    tells = _OCCASION if has_question else _TELLING
-    asking = "".join(c[3:] for c in clauses if _ASKING.occur_in(c) or not tells.occur_in(c))
-    return Wording(typed, whole, direct, f" . {asking}")
+    # "Long flight tomorrow" has no verb, and is still only the occasion for what follows.
+    full = [each for each in clauses if len(each.split()) > 5]
+    follows = direct != whole or len(full) > 1 or any(map(_ASKING.occur_in, full))
+    tells = _OCCASION if follows else _TELLING
+    asking = " . " + "".join(c[3:] for c in clauses if _ASKING.occur_in(c) or not tells.occur_in(c))
+    return Wording(typed, whole, direct, direct if _POINTS_BACK.occur_in(asking) else asking)
 
 
 def _in_template(question: str, instructions: str) -> str:
