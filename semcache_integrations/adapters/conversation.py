@@ -13,7 +13,7 @@ from dataclasses import replace
 from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
-from ..matching.asides import asides, telling_words
+from ..matching.asides import asides, names_in, telling_words
 from ..policy import WORDING_TASK, sets_standing_task
 from ..policy.policy import MAX_SIZE
 from ..primitives.text import QUESTION_SLOT
@@ -46,6 +46,8 @@ _CONDENSES = re.compile(
     r"|(?:rephrase|reformulate|rewrite|condense)\b.{0,40}\b(?:question|query|message|follow)",
     re.IGNORECASE,
 )
+_SHORT = re.compile(r"\d{1,3}|.|True|False")
+_PLAIN_QUESTION = re.compile(r"[^:\n<{]{1,300}\?\s*")
 _NO_VALUES: Variables = MappingProxyType({})
 
 
@@ -115,7 +117,7 @@ def request_for(
     if not asked and (turns[at].rest or len(turns) > 1):
         asked, exact_only = "(no text)", NO_QUESTION
 
-    history = _without_greetings(history, asked)
+    history, greetings = _without_greetings(history, asked)
     read_only = None
     if prompt.ignored_history or (history and cache.options.ignores("history")):
         stands_alone = condensed or not points_back(asked)
@@ -136,16 +138,19 @@ def request_for(
     prompt.parts["tools:read_only"] += sorted(
         name for name in read_only_tools if offered or name in instructions
     )
-    if unshared:
-        shared = (turn.text for turn in turns if turn.role != "user")
-        unshared -= telling_words("\n".join([asked, *shared]))
+    # The reply to a greeting may have been this user's own: "Welcome back, Ann."
+    names = frozenset[str]().union(*(names_in(turn.text) for turn in greetings))
+    if unshared or names:
+        replies = (turn.text for turn in [*history, *turns[at + 1 :]] if turn.role != "user")
+        shared = telling_words("\n".join([asked, instructions, *replies]))
+        unshared, names = unshared - shared, names - shared
     parts = {name: call.parts.get(name, "") + repr(v) for name, v in prompt.parts.items() if v}
     return replace(
         call,
         question=asked,
         parts={**call.parts, **parts},
         instructions=instructions,
-        ignored=(*call.ignored, *prompt.ignored),
+        ignored=(*call.ignored, *prompt.ignored, *sorted(names)),
         exact_only=exact_only or call.exact_only,
         read_only=read_only or call.read_only,
         unshared=unshared,
@@ -168,7 +173,8 @@ class _Prompt:
 
     def __init__(self, ignores: Callable[[str], bool], values: Variables) -> None:
         self._ignores = ignores
-        self._values = {name: value for name, value in values.items() if ignores(name)}
+        # The 2 in "plan 2" is not the id of user 2.
+        self._values = {n: v for n, v in values.items() if ignores(n) and not _SHORT.fullmatch(v)}
         self.parts: defaultdict[str, list[object]] = defaultdict(list)
         self.instructions: list[str] = []
         self.ignored: list[str] = []
@@ -213,7 +219,9 @@ def _is_asking(turns: Sequence[Turn], i: int) -> bool:
     """A loop that has its model write calls as text sends their results as the user's turn."""
     if turns[i].role != "user":
         return False
-    return not (i and turns[i - 1].role == "assistant" and written_calls(turns[i - 1].text))
+    if not i or turns[i - 1].role != "assistant" or _PLAIN_QUESTION.fullmatch(turns[i].text):
+        return True
+    return not written_calls(turns[i - 1].text)
 
 
 def _with_numbered_calls(turns: Sequence[Turn]) -> Iterator[Turn]:
@@ -239,8 +247,10 @@ def _exchanges(history: Sequence[Turn]) -> list[list[Turn]]:
     return groups
 
 
-def _without_greetings(history: Sequence[Turn], question: str) -> list[Turn]:
+def _without_greetings(history: Sequence[Turn], question: str) -> tuple[list[Turn], list[Turn]]:
+    """Return the turns that count, and those that don't."""
     kept: list[list[Turn]] = []
+    dropped: list[Turn] = []
     for exchange in reversed(_exchanges(history)):
         first, *replies = exchange
         is_courtesy = first.role == "user" and not first.rest and is_greeting(first.text)
@@ -249,7 +259,9 @@ def _without_greetings(history: Sequence[Turn], question: str) -> list[Turn]:
         if not is_courtesy or matters or any(turn.calls for turn in replies):
             kept.append(exchange)
             question = first.text
-    return [turn for exchange in reversed(kept) for turn in exchange]
+        else:
+            dropped += exchange
+    return [turn for exchange in reversed(kept) for turn in exchange], dropped
 
 
 def _in_stored_words(

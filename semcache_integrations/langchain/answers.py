@@ -63,8 +63,8 @@ def to_generations(hit: Hit, call: TranslatedCall, *, is_chat: bool) -> list[Gen
     """Build new objects for each hit, since LangChain and apps change the ones they get."""
     payload, generations = hit.entry.payload, list[Generation]()
     for stored in payload["generations"] if payload else [_seeded(hit.entry.text, call, is_chat)]:
-        calls = stored.get("message", {}).get("tool_calls", ())
-        stored = with_new_call_ids(stored, [each["id"] for each in calls])
+        ids = [each["id"] for each in stored.get("message", {}).get("tool_calls", ())]
+        stored = with_new_call_ids(stored, ids) if ids else from_json(to_json(stored))
         if "message" not in stored:
             generations.append(Generation(text=stored["text"], generation_info=stored["info"]))
             continue
@@ -159,7 +159,12 @@ def _seeded(text: str, call: TranslatedCall, is_chat: bool) -> dict[str, Any]:
 def _calls_tools(generation: Generation, call: TranslatedCall) -> bool:
     if calls := calls_in(getattr(generation, "message", None)):
         return not (call.output_format and call.output_format.is_carried_by(calls))
-    return bool(written_calls(generation.text, call.tools.names))
+    return bool(written_calls(_free_text(generation, call), call.tools.names))
+
+
+def _free_text(generation: Generation, call: TranslatedCall) -> str:
+    """Where no tools are on offer, a schema's field named "action" calls nothing."""
+    return "" if call.output_format and not call.tools.names else generation.text
 
 
 def _flaw(generation: Generation, call: TranslatedCall) -> Reason | None:
@@ -168,7 +173,8 @@ def _flaw(generation: Generation, call: TranslatedCall) -> Reason | None:
     if calls and wanted and wanted.is_carried_by(calls):
         is_sound = not getattr(message, "invalid_tool_calls", ()) and wanted.is_valid(calls)
         return None if is_sound else _BAD_CALL
-    if refusal := tool_refusal(generation.text, calls, call.tools.read_only, call.tools.names):
+    text, tools = _free_text(generation, call), call.tools
+    if refusal := tool_refusal(text, calls, tools.read_only, tools.names):
         return refusal
     unparsed = not calls and (extras.get("function_call") or extras.get("tool_calls"))
     if unparsed or getattr(message, "invalid_tool_calls", ()):

@@ -10,7 +10,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel, BaseLLM
@@ -44,6 +44,8 @@ class RunOrigin(NamedTuple):
     batch: object
     """The same object for all the runs of one batch."""
     graph: object
+    config: RunnableConfig | None
+    """Retrievers and classic chains hand only its callbacks on to the models that they call."""
 
 
 class InlineHandler(BaseCallbackHandler):
@@ -131,14 +133,17 @@ def find_origin(position: int = 0) -> CallOrigin:
 
 
 def find_run_origin() -> RunOrigin:
-    """Read which batch the run that is starting belongs to, and which graph it runs."""
+    """Read how the run that is starting was called."""
     batch = graph = None
+    config: Any = None
     for module, name, frame in _frames(_DEPTH + 4):
+        if config is None and module.startswith("lang") and "config" in frame.f_code.co_varnames:
+            config = frame.f_locals.get("config")
         if _is_batch(module, frame):
             batch = frame.f_locals.get("kwargs")
         elif module == _GRAPH and graph is None and name in ("stream", "astream"):
             graph = frame.f_locals.get("self")
-    return RunOrigin(batch, graph)
+    return RunOrigin(batch, graph, cast(Any, config) if isinstance(config, dict) else None)
 
 
 def asked_by_coroutine() -> bool:

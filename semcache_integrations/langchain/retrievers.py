@@ -63,7 +63,7 @@ class WordingSearch:
         request = self._request(question, configs_around(config, run))
         lookup = partial(cache.alookup if self._asynchronous else cache.lookup, wait=False)
         decision = yield Invoke(lookup, request)
-        if isinstance(decision, Miss):
+        if isinstance(decision, Miss) and not decision.withheld:
             near = yield from self._passages(question, min(max(WIDER * self._k, LEAST), MOST))
             answer = Answer("A wording to search with.", {"passage_hashes": sorted(near)})
             yield Invoke(cache.aadmit if self._asynchronous else cache.admit, decision, answer)

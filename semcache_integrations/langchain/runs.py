@@ -113,7 +113,6 @@ class Run:
     inputs: Any = field(repr=False)
     is_template: bool
     config: RunnableConfig | None = field(repr=False)
-    """Of the step that started this run."""
     batch: object
     graph: object
     answers: set[GivenAnswer] = field(default_factory=set)

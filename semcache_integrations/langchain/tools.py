@@ -31,7 +31,7 @@ def offered_tools(
     schemas: Iterable[object], known: Iterable[object], declared: Collection[str]
 ) -> OfferedTools:
     """`known` are the tools that may run a call, and `declared` what the app says only reads."""
-    only_reads = {name: _is_retrieval(schema) for name, schema in _named(list(schemas))}
+    only_reads = {name: _is_retrieval(s) for each in schemas if each for name, s in _named(each)}
     names = frozenset(only_reads)
     tools = [tool for tool in known if isinstance(tool, BaseTool)]
     # The tool itself outranks its schema, and every tool of one name must only read.

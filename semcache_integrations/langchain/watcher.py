@@ -105,13 +105,13 @@ class _RunWatcher(InlineHandler):
         run_type: str | None = None,
         **_: Any,
     ) -> list[Chore]:
-        parent, (batch, graph) = runs.get(parent_run_id), find_run_origin()
+        parent, (batch, graph, config) = runs.get(parent_run_id), find_run_origin()
         trace = parent.trace if parent else Trace(variables_of(inputs))
         if parent:
             batch = batch if parent.batch is None else parent.batch
             graph = parent.graph if graph is None else graph
         is_template = run_type == "prompt"
-        run = Run(trace, parent, inputs, is_template, enclosing_config(), batch, graph)
+        run = Run(trace, parent, inputs, is_template, config or enclosing_config(), batch, graph)
         runs[run_id] = run
         trace.run_ids.add(run_id)
         trace.note_documents(inputs)

@@ -50,9 +50,8 @@ def asides(text: str, other: str) -> frozenset[str]:
         for clause, words in clauses
     )
     # A name that the other message only misspells is one that both gave.
-    found = {
-        n for n in _names(text) - known if not (n.isalpha() and get_close_matches(n, known, 1, 0.8))
-    }
+    names = names_in(text) - known
+    found = {n for n in names if not (n.isalpha() and get_close_matches(n, known, 1, 0.8))}
     for clause, words in clauses if len(clauses) > 1 else ():
         is_apart = not _ASKS.match(clause) and stems.isdisjoint(_stems(words))
         is_name = len(words) <= 2 and _INTRODUCES.match(clause)
@@ -65,7 +64,7 @@ def shows(answer: str, words: Set[str]) -> bool:
     return bool(words) and not words.isdisjoint(_WORD.findall(answer.casefold()))
 
 
-def _names(text: str) -> frozenset[str]:
+def names_in(text: str) -> frozenset[str]:
     """Long numbers, and capitalised words that don't begin a sentence."""
     sentences = (_WORD.findall(sentence) for sentence in re.split(r"[.!?:\n]", text))
     marked = (

@@ -47,6 +47,24 @@ def test_anything_more_or_less_is_no_greeting(text):
     assert not is_greeting(text)
 
 
+def test_a_name_in_a_greetings_reply_keeps_out_the_answer_that_repeats_it(cache):
+    ask(cache, chat("hi", "Welcome back, Ann!", QUESTION), "Open Settings, Ann.")
+    assert ask(cache, chat(QUESTION), "Open Settings.") == "Open Settings."
+
+
+def test_a_question_after_a_code_sample_is_no_tool_result(cache):
+    assert read(chat("Show me one", '{"action": "deploy"}', QUESTION), cache).question == QUESTION
+
+
+def test_a_short_id_is_not_taken_out_of_a_prompt_that_no_template_made(make_cache):
+    cache = make_cache(ignore=["user_id"])
+    first, second = (
+        read([Turn("system", f"Plan {n}."), *chat(QUESTION)], cache, values={"user_id": n})
+        for n in "12"
+    )
+    assert first.parts != second.parts
+
+
 def test_a_greetings_reply_counts_if_the_next_turn_answers_it(cache):
     first, second = (read(chat("hi", f"Is it about {x}?", "Yes"), cache) for x in ("bills", "mail"))
     assert first.parts != second.parts

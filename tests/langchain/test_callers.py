@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pytest
+from langchain_core.documents import Document
 from langchain_core.globals import set_llm_cache
 from langchain_core.output_parsers import StrOutputParser
+from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableLambda
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.runtime import get_runtime
@@ -77,6 +79,17 @@ def test_steps_with_a_configurable_of_their_own_do_not_hide_the_tenant(cache, mo
     def ask(who):
         config = {"configurable": {"tenant_id": who}}
         return by_graph(lambda q: inner.invoke(q, {"configurable": {"depth": 1}}), config)
+
+    assert_apart_and_erasable(cache, ask)
+
+
+def test_a_retriever_that_hands_on_only_its_callbacks_does_not_hide_the_tenant(cache, model):
+    class Rewriting(BaseRetriever):
+        def _get_relevant_documents(self, query, *, run_manager):
+            return [Document(text(model.invoke(query, {"callbacks": run_manager.get_child()})))]
+
+    def ask(who):
+        return Rewriting().invoke(QUESTION, {"configurable": {"tenant_id": who}})[0].page_content
 
     assert_apart_and_erasable(cache, ask)
 

@@ -282,7 +282,7 @@ def test_a_temperature_that_the_model_demands_does_not_bypass(server, options):
 
 
 def test_a_message_that_is_only_data_to_label_hits_whatever_it_asks_for(server):
-    server.respond = lambda _: '{"first": "billing"}'
+    server.respond = lambda _: '{"first": "billing", "action": "refund"}'
     label = client("openai", server).with_structured_output(Steps)
     for ticket in ["Please cancel my account.", "Where is my order?"] * 2:
         assert label.invoke(ticket) == Steps(first="billing")
