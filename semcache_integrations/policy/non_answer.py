@@ -1,6 +1,7 @@
 """Replies that answer nothing, though the provider reports a normal stop."""
 
 import re
+from collections.abc import Iterator
 
 from ..primitives.text import plain
 from .wording import Phrases, words
@@ -120,8 +121,10 @@ def is_refusal(answer: str) -> bool:
 
 def is_non_answer(answer: str) -> bool:
     """Whether it says that there is no answer, or that a step failed, and nothing of substance."""
-    statements = _statements(_opening(answer))
-    return not any(map(_has_substance, statements)) and any(map(_admits_no_answer, statements))
+    text = _opening(answer)
+    if any(map(_has_substance, _statements(text))):
+        return False
+    return any(map(_NO_ANSWER.compiled.match, _statements(text)))
 
 
 def _opening(answer: str) -> str:
@@ -130,16 +133,12 @@ def _opening(answer: str) -> str:
     return field[1] if field else _QUOTATION.sub("it", text)
 
 
-def _statements(text: str) -> list[str]:
-    return [words(each) for each in _BREAK.split(_CONCESSION.sub(r"\1.", text))]
-
-
-def _admits_no_answer(statement: str) -> bool:
-    return bool(_NO_ANSWER.compiled.match(statement))
+def _statements(text: str) -> Iterator[str]:
+    return map(words, _BREAK.split(_CONCESSION.sub(r"\1.", text)))
 
 
 def _has_substance(statement: str) -> bool:
-    if _admits_no_answer(statement) or _REFUSAL.occur_in(statement):
+    if _NO_ANSWER.compiled.match(statement) or _REFUSAL.occur_in(statement):
         return False
     is_padding = _PADDING.compiled.match(statement) or _REFERRAL.occur_in(statement)
     return not is_padding and bool(_COURTESY.compiled.sub("", statement).strip(". "))

@@ -91,9 +91,10 @@ _IN_INSTRUCTIONS = Phrases(
     f" (?:english|writing)",
     f"{_ORDER}(?:classify|categori[sz]e)|(?:that|who|which) {_EDIT}s|(?:the|their|{WRITER}) intent"
     " (?:behind|of|as|is)|(?:route|assign) (?:the|each|every) ~ (?:to one of|priority|category)",
-    "translator|summari[sz]er|classifier|copy ?editor|moderator|(?:writing|grammar) (?:coach|tutor)"
-    f"|an? {QUALITY} (?:detector|checker|analy[sz]er|filter)|(?:translation|summari[sz]ation|triage"
-    "|intent|moderation) (?:engine|tool|assistant|service|bot|system|router)",
+    "(?:you are|act as|^as) ~ (?:translator|summari[sz]er|classifier|copy ?editor|moderator"
+    f"|(?:writing|grammar) (?:coach|tutor))|an? {QUALITY} (?:detector|checker|analy[sz]er|filter)"
+    f"|(?:translation|summari[sz]ation|triage|intent|moderation) (?:engine|tool|assistant|service"
+    f"|bot|system|router)",
     f"(?:{_ORDER}|that |who ){_JUDGE} (?:{_ANY}{_SOMEONES} {_ANY}{QUALITY}"
     f"|{_ANY}(?:{QUALITY}|errors) ~ {_SOMEONES})",
     f"{_REPLY} (?:if|when|for) {_ANY}{QUALITY}|{QUALITY} {_ANY}{_REPLY} \\. (?:else|otherwise)",
@@ -114,7 +115,8 @@ _ANSWERING = Phrases(
     "(?:help|assist)(?:s|ing)?|support (?:agent|assistant|bot)|(?:respond|reply) to|explain|tools?",
     "customer service|advi[cs]e|recommend|context|documents|queries|asks?|chat (?:history|with)"
     "|conversational",
-    "solve|search|sql|knowledge|suggest|(?:helpful|best|a) (?:_ )?(?:reply|response)",
+    "^(?:q|question|query) $|solve|search|sql|knowledge|suggest|(?:helpful|best|a) (?:_ )?(?:reply"
+    "|response)",
 )
 _ROLE = Phrases(
     "(?:you are|act as) (?!(?:_ ){0,3}(?:editor|\\w*teacher|examiner|grader|reviewer|judge) )"
