@@ -16,7 +16,7 @@ _CONCESSION = re.compile(r"\b(?:While|Although|Though|Even though) ([^,.]{1,200}
 _GIVEN = "(?:provided|given|retrieved|supplied|shared|above|at hand|i have)"
 _CONTEXT = (
     f"(?:context(?! (?:manager|window|menu|length) )|passages?|excerpts?|knowledge ?base|{_GIVEN}"
-    f" (?:_ )?(?:info|text|doc|source|material|content|data)\\w*|(?:info|doc"
+    " (?:_ )?(?:info|text|doc|source|material|content|data)\\w*|(?:info|doc"
     f"|material)\\w* {_GIVEN})"
 )
 _SOURCE = (
@@ -31,11 +31,13 @@ _TELL = (
     "|determin)\\w*"
 )
 _NOT = "(?:not|no|none|nothing|neither|unable|unclear|insufficient|silent|lacks?|unrelated|failed)"
+# In "The context says that it is not refundable" the denial is the answer.
+_DOES_NOT = f"(?:(?!says |states |suggests |implies |shows |that )_ ){{0,3}}{_NOT}"
 _LEAD_IN = (
     "(?:(?:i am |we are |i |we |my )?(?:so |very |truly )?(?:sorry|afraid|apolog\\w+)"
     "(?: (?:about|for) (?:_ ){0,3}_)?|unfortunately|sadly|regrettably|honestly|but|however|so|well"
     "|i wish i could(?: _){0,3}|(?:al)?though|therefore|hm+|oops|whoops|uh oh|hi|hello|sure"
-    f"|(?:final )?answer|as an? ~ _|(?:that is an? )?(?:good|great) question"
+    "|(?:final )?answer|as an? ~ _|(?:that is an? )?(?:good|great) question"
     f"|thanks?(?: you)?(?: for (?:_ ){{0,3}}_)?|it (?:seems|appears|looks)(?: like| that)?"
     f"|(?:based (?:_ )?on|according to|from|given|in|after _) {_THE_SOURCE}(?: _){{0,4}})"
 )
@@ -66,16 +68,17 @@ _NOT_KNOWN = [
     "|generate|process|complete|connect|load|figure)|i (?:am unsure|(?:found|have) nothing)",
     f"(?:we (?:do not have|have no|could not find)|i (?:would )?need) ~ {_FACTS}",
     "(?:that|this) is (?:outside|beyond) ~ (?:my|the scope)",
-    # In "The context says that it is not refundable" the denial is the answer.
-    f"{_THE_SOURCE} (?:(?!says |states |that )_ ){{0,3}}{_NOT} (?:_ ){{0,2}}{_TELL}",
-    f"(?:_ ){{0,2}}{_CONTEXT} (?:(?!says |states |that )_ ){{0,3}}{_NOT}",
+    f"{_THE_SOURCE} {_DOES_NOT} (?:_ ){{0,2}}{_TELL}",
+    f"(?:_ ){{0,2}}{_CONTEXT} {_DOES_NOT}",
     f"(?:_ ){{0,12}}{_NOT} (?:(?!according |based )_ ){{0,9}}{_CONTEXT}",
     f"(?:_ ){{0,12}}{_NOT} (?:_ )?{_TELL} (?:_ )?(?:in|from|by) {_THE_SOURCE}",
     f"(?:_ ){{0,3}}{_NOT} (?:(?:something|anything|of|in) ){{1,2}}(?:them|{_THE_SOURCE})",
     f"(?:it|they) (?:do|does) not (?:_ )?(?:say|mention|specify|{_TELL} ~ {_FACTS})",
     "(?:(?:it|that|this|(?:_ ){0,2}(?:answer|information)) (?:is |was )?)?(?:unknown|not (?:clear"
     "|known|found|specified|stated|mentioned|provided|available|something i))(?: $| know| have)",
-    "(?:it is )?(?:impossible|hard) to (?:tell|say|know)|(?:empty response|n a|no.answer) $",
+    "(?:it is )?(?:impossible|not possible|hard) to (?:tell|say|know|determine|answer)|nothing"
+    " (?:relevant|came up|was found)|(?:_ ){1,6}not (?:say|specify|mention) $|(?:empty response|n a"
+    "|no.answer) $",
     f"(?:there _ )?(?:no|not enough|insufficient) (?:_ ){{0,2}}(?:{_FACTS}|{_SOURCE}|matches)"
     "(?: $| to| about| on| of| regarding| for|(?: was| were| is)? (?:found|available|provided))",
     "(?:the|my|your) (?:_ )?(?:search|query) (?:returned|found|gave|did not _) (?:no(?:thing)?"
@@ -85,11 +88,14 @@ _NOT_KNOWN = [
 ]
 _FAULT = "(?:error|problem|issue|trouble|difficult(?:y|ie)|snag|glitch|hiccup)s?"
 _FAILED = [
-    "something (?:has )?(?:went|gone) wrong|(?:_ ){0,3}error(?: $| (?:has )?(?:occurred|happened))",
+    "something (?:has )?(?:went|gone) wrong|(?:_ ){0,3}error(?: $| (?:has )?(?:occurred|happened"
+    "|prevented|stopped))|(?:that|it) did not (?:work|go through)",
     f"there (?:was|has been|_ to be) an? (?:_ )?{_FAULT}",
-    f"(?:i|we) ~ (?:encounter\\w*|r[au]n\\w* into|hit|had|having|facing|experienc\\w+) ~ {_FAULT}",
+    f"(?:i|we|our|the _ (?:is|are)) ~ (?:encounter\\w*|r[au]n\\w* into|hit|had|having|facing"
+    f"|experienc\\w+) ~ {_FAULT}",
     "(?:_ ){0,2}(?:service|server|system|request|tool|search|api|database|model)s? (?:failed"
-    "|timed out|(?:is |are )?(?:temporarily|currently|down|overloaded|unavailable $))",
+    "|timed out|(?:is |are )?(?:temporarily|currently|overloaded|(?:down|unavailable)(?: $| right"
+    "| at the)))",
     "agent stopped due to|need more steps|rate limit (?:exceeded|reached)|try again later",
 ]
 _NO_ANSWER = Phrases(f"{_START}(?:{'|'.join(_NOT_KNOWN + _FAILED)})")

@@ -62,12 +62,12 @@ _LOOKUP = Phrases(
     "(?:tell|show|give|read|send|get) me (?:(?!how |why |to )_ ){0,3}my",
     "(?:status|balance|update|progress|eta|tracking) (?:of|on|for|in) (?:_ )?(?:my|our)",
     f"^(?:is|are|has|have|did|was|were|will) (?:not )?my ~ {_STATUS}|(?:has|have) my ~ been",
-    f"(?:what|where|when|how (?:much|many)) (?:_ )?(?:is|are|was|were|do|does)"
+    "(?:what|where|when|how (?:much|many)) (?:_ )?(?:is|are|was|were|do|does)"
     f" our (?:_ )?{_SHARED}",
     "(?:what|which) _ are we on|anything (?:_ )?i (?:still )?(?:need|have) to",
     "how (?:much|many) ~ (?:are|have) we (?:using|used)",
     f"(?:how (?:much|many)|what|which) ~ (?:{_HAVE}|will i have|have i(?! done )|did i(?! (?:do"
-    f"|miss) ))",
+    "|miss) ))",
     f"(?:how (?:much|many)|what|which) ~ (?:am i|i am)(?! (?:doing|missing|looking|{_PERMITTED}) )",
     "(?:how (?:much|many)|what|which|(?:number|amount) of|total) ~ i (?:still "
     "|currently )?(?:(?<!can i )have(?! to )|had|earn|earned|saved|used|spend)",
@@ -178,15 +178,15 @@ _GENERAL = Phrases(
 )
 _OWN_FIGURE = Phrases(
     f"my (?:_ ){{0,3}}(?:{_FIGURE}|balance|{_OWN_RECORD})|{_FIGURE} ~ my|you ~ (?:me|{_INQUIRE})"
-    f"|left|enough"
+    "|left|enough"
 )
 _FOLLOWS_UP = Phrases(
     f"you (?:tell|let|look|{_INQUIRE})|how (?:much|many) ~ (?:it|that|left)|yet $|when (?:is|will"
-    f"|does) it",
+    "|does) it",
     f"my (?:_ ){{0,3}}(?:{_FIGURE}|balance) $|the (?:date|amount|total|status) $",
     f"(?:what|when|where|how much) is (?:the )?(?:{_RECORD}|{_STATUS}) $",
     f"(?:is|has|was|did|if) (?:it|that) (?:_ ){{0,2}}(?:{_STATUS}|through|yet)|(?:status|updates?"
-    f"|going on) (?:of|on|with) (?:it|that)",
+    "|going on) (?:of|on|with) (?:it|that)",
     "order has not arrived|not received my (?:order|refund)|i (?:_ ){0,2}spen\\w+ a lot",
 )
 _PUZZLE = Phrases(r"^(?:if|suppose|say) i (?:have|had|buy) (?:\d+|two|three|four|five|ten)")

@@ -87,9 +87,9 @@ _COMMAND = Phrases(
 # A wish is a command once it says what, how much or when.
 _WISHED = Phrases(
     f"(?:{_WISH} to|i (?:must|have to|got to)) {_DEAL} (?:_ ){{0,6}}{_AMOUNT}|{_WISH} to (?:book"
-    f"|reserve|rent|schedule|transfer|(?:pay|share|send) my)",
+    "|reserve|rent|schedule|transfer|(?:pay|share|send) my)",
     f"{_WISH} (?:to (?:make|set|get) )?an? (?:_ ){{0,2}}(?:alarm|timer|reminder|reservation|taxi"
-    f"|cab|uber|ride|call)",
+    "|cab|uber|ride|call)",
     f"{_WISH} (?!to (?:know|see) )(?:_ ){{1,6}}(?:transferred|added to my|ordered|booked|frozen)",
     f"(?:{_WISH} to|i (?:must|have to)) (?:cancel|reschedule|move|renew|add|put|remove|delete"
     f"|clear) (?:_ ){{0,6}}(?:my|our|the) (?:_ ){{0,2}}{_BOOKED}",

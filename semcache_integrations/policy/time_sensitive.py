@@ -19,7 +19,7 @@ _PERIOD = (
 
 _DATED = Phrases(
     f"tonight(?! show )|tomorrow|(?<!the )next {_PERIOD}|(?:day|week|month|year"
-    f"|hour)s? from now(?! on )",
+    "|hour)s? from now(?! on )",
     "today|yesterday|last night|right now|at the moment|as of now|at present|these days",
     f"(?<!from )(?:this (?:{_PERIOD}|year|season)|(?<!the )last {_PERIOD})",
     "heute|gestern|hoy|ayer|aujourdhui|demain|oggi|domani|hoje|amanhã|vandaag|сегодня|завтра",

@@ -45,7 +45,7 @@ def answers_about_wording(request: Request, answer: Answer) -> bool:
     labels = [text, *_JSON_VALUE.findall(text)[:4]]
     return bool(request.instructions) and (
         is_verdict
-        or _repeats(text.lower(), message)
+        or any(_repeats(each.lower(), message) for each in [text, *text.split('"')[1::2]])
         or any(_is_label(each, request.instructions) for each in labels)
     )
 
@@ -75,6 +75,6 @@ def _is_label(text: str, instructions: str) -> bool:
 
 def _repeats(text: str, message: str) -> bool:
     if message in text:
-        return text == message or f'"{message}' in text
+        return text == message
     # An answer may reuse the question's words, but it doesn't begin as the question does.
     return ratio(text[:6], message[:6]) >= 65 and ratio(text, message) >= 85

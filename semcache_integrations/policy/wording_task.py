@@ -32,7 +32,8 @@ QUALITY = (
     "|readab\\w+|(?:upper|lower|all) ?ca(?:se|ps)|register|language(?! is spoken)|dialect|native"
     "|length|(?:long|short)er than|greetings?|emojis?|(?:many|of|the|\\d+) (?:words|characters"
     "|letters)|(?:word|character) count|parts of speech|(?:dis)?respectful|well (?:formed|written)"
-    "|(?:their|written|my) english|reading (?:age|level)|bad words|many sentences|courteous)"
+    "|(?:their|written|my) english|reading (?:age|level)|bad words|many sentences|courteous|being"
+    " (?!asked|used)\\w+)"
 )
 # These verbs set the task when they are an order. In "how do I extract a zip" they are the topic.
 _ORDER = (
@@ -82,27 +83,27 @@ _IN_QUESTION = Phrases(
     "|korean|arabic|hindi|latin|english) $",
 )
 _REPLY = "(?:reply|respond|answer|say|output|return|print|write) (?:with |only )?_"
-_SOMEONES = f"(?:{_MESSAGE}|{WRITER}|they|them|their|i|my|this|people|someone|the question)"
+_SOMEONES = f"(?:{_MESSAGE}|{WRITER}|they|them|their|i|my|this|people|someone|visitor|the question)"
 _ANY = "(?:[\\w.]++ ){0,12}"
 _IN_INSTRUCTIONS = Phrases(
     *_ANYWHERE,
     f"{_ORDER}{_EDIT}(?: $| (?:{_MESSAGE}|it|this $|into|to|the (?:_ ){{0,2}}question"
     f"|~ (?:keyword|entitie|triple|fact)s|{_ANY}(?:from|in) {_MESSAGE}))|improve (?:their|my) ~"
-    f" (?:english|writing)",
+    " (?:english|writing)",
     f"{_ORDER}(?:classify|categori[sz]e)|(?:that|who|which) {_EDIT}s|(?:the|their|{WRITER}) intent"
     " (?:behind|of|as|is)|(?:route|assign) (?:the|each|every) ~ (?:to one of|priority|category)",
     "(?:you are|act as|^as) ~ (?:translator|summari[sz]er|classifier|copy ?editor|moderator"
     f"|(?:writing|grammar) (?:coach|tutor))|an? {QUALITY} (?:detector|checker|analy[sz]er|filter)"
-    f"|(?:translation|summari[sz]ation|triage|intent|moderation) (?:engine|tool|assistant|service"
-    f"|bot|system|router)",
+    "|(?:translation|summari[sz]ation|triage|intent|moderation) (?:engine|tool|assistant|service"
+    "|bot|system|router)",
     f"(?:{_ORDER}|that |who ){_JUDGE} (?:{_ANY}{_SOMEONES} {_ANY}{QUALITY}"
-    f"|{_ANY}(?:{QUALITY}|errors) ~ {_SOMEONES})",
+    f"|{_ANY}(?:{QUALITY} ~ |errors in ){_SOMEONES})",
     f"{_REPLY} (?:if|when|for) {_ANY}{QUALITY}|{QUALITY} {_ANY}{_REPLY} \\. (?:else|otherwise)",
     f"^(?:how|is|are|does|do|what|which) (?:~ {_SOMEONES} ~ {QUALITY}|~ {QUALITY} ~ {_SOMEONES})",
 )
 _FORBIDDEN_OR_ABOUT_THE_REPLY = Phrases(
     "(?:do not|never|avoid|ignore|without|regardless of|even if|match|mirror|adapt|adjust"
-    "|show empathy|(?:make )?your(?! (?:only )?(?:job|task|role|goal|purpose) )|(?<=\\. )(?:be"
+    "|show empathy|(?:_ )?your(?! (?:only )?(?:job|task|role|goal|purpose) )|(?<=\\. )(?:be"
     "|keep|stay|treat))(?: _)*",
     "(?:_ ){0,12}(?:reply|respond|answer)(?:ing)? (?:in|accordingly)(?: _)*",
 )
@@ -119,15 +120,16 @@ _ANSWERING = Phrases(
     "|response)",
 )
 _ROLE = Phrases(
-    "(?:you are|act as) (?!(?:_ ){0,3}(?:editor|\\w*teacher|examiner|grader|reviewer|judge) )"
-    "(?!(?:an? |the |helpful |useful |friendly |ai )++(?:assistant|bot|model|\\.)(?! of| for) )_"
+    "you work (?:for|at)|(?:you are|act as) (?!(?:_ ){0,3}(?:editor|\\w*teacher|examiner|grader"
+    "|reviewer|judge) )(?!(?:an? |the |helpful |useful |friendly |ai )++(?:assistant|bot|model"
+    "|\\.)(?! of| for) )_"
 )
 _IN_A_ROLE = Phrases(
-    f"{_ORDER}(?!given |if |when |for )(?!format )_ (?:_ ){{0,3}}{_MESSAGE}|{_ORDER}(?:block"
+    f"{_ORDER}(?!given |if |when |for |format )_ (?:_ ){{0,3}}{_MESSAGE}|{_ORDER}(?:block"
     f"|improve|reward) ~ {QUALITY}"
 )
 _ANY_TASK = Phrases(
-    f"{_MESSAGE}|{_ORDER}(?:{_JUDGE}|{_WORK}|{_EDIT}|return|output|pick|choose|send|remove|turn)",
+    f"{_MESSAGE}|{_ORDER}(?:{_JUDGE}|{_WORK}|{_EDIT}|return|output|pick|choose|send|remove)",
     f"{_ORDER}(?!(?:in|on|for|of|at|to|as|if|when|given|with|is|from|where|whatever) )_"
     " (?:the|this|it|my|me|each|every|everything|whether|if|how|what)",
     f"^(?:is|are|does|do|did|was|would|should|which|what|how) _|{_REPLY} (?:if|when|for)",
@@ -139,11 +141,13 @@ _STYLE = Phrases(
     "json|markdown|blocks|html|bullet\\w*|table|steps?|short|brief(?:ly)?|concise(?:ly)?|simple"
     "|sources?",
     "(?:in|with) an? ~ (?:tone|voice|style|manner)|^(?:assume|skip|focus|stick|maintain|adopt)",
-    "^(?:always |only )?(?:use|format|speak|talk|end|start|begin|sign|greet|address|call|include"
-    "|mention|cite|think|refuse|decline|limit|follow|provide|thank|make sure|ensure|remember"
-    "|the user is)",
+    "^(?:always |only )?(?:use|format|speak|talk|end|finish|start|begin|sign|greet|address|call"
+    "|include|mention|cite|think|refuse|decline|limit|follow|provide|thank|make sure|ensure"
+    "|remember|the user is)",
 )
-_SETS_DATA = Phrases(f"{_ORDER}(?:{_ON_WORDS}|(?:label|tag|triage|rate|score) {_MESSAGE})")
+_SETS_DATA = Phrases(
+    f"{_ORDER}(?:classify|categori[sz]e|(?:{_ON_WORDS}|label|tag|triage|rate|score) {_MESSAGE})"
+)
 _QUOTES_DATA = Phrases(
     f"^(?:(?:can|could|would|will) you )?{_ON_WORDS}|^(?:_ ){{0,6}}{_HOW_TO_SAY}"
 )

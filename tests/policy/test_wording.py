@@ -87,6 +87,7 @@ def test_a_message_that_is_only_labelled_asks_for_nothing(ticket):
     assert rule_for(ticket, is_data=True) == "cacheable"
     assert rule_for(ticket, instructions="Classify the ticket: billing or other.") == "cacheable"
     assert rule_for(ticket, instructions="Classify the ticket, and then answer it.") != "cacheable"
+    assert rule_for(ticket, instructions="You are a bank. Spell out numbers.") != "cacheable"
 
 
 def test_structured_output_still_keeps_secrets_and_jokes_out():

@@ -97,3 +97,16 @@ def test_an_earlier_turn_can_set_the_task():
     assert sets_standing_task("Translate all that I say into French.")
     assert sets_standing_task("From now on, point out my mistakes.")
     assert not sets_standing_task("My message won't send. What should I do?")
+
+
+@pytest.mark.parametrize(("answer", "hits"), [("billing", False), ("Open Settings.", True)])
+def test_a_label_is_served_for_its_exact_text_only(make_cache, answer, hits):
+    cache = make_cache()
+
+    def ask(question, reply):
+        instructions = "Answer customers' questions. We have two desks: billing or tech."
+        return cache.get_or_compute(question, lambda: reply, instructions=instructions)
+
+    ask("How do I reset my password?", answer)
+    assert ask("How do I reset my password?", "fresh") == answer
+    assert (ask("how can I reset my password", "fresh") == answer) is hits
