@@ -91,7 +91,7 @@ def request_for(
 
     `question` is found here unless it is given. `condensed` is the app's own rewrite of it, to
     stand without the history. `values` are the call's named values, for `ignore=` to find in a
-    prompt that no template made. It reads the store if `has_history(turns)`.
+    prompt that no template made. If there are earlier user turns, it reads the store.
     """
     if not turns or sum(len(turn.text) for turn in turns) >= MAX_SIZE:
         return replace(call, uncacheable=_TOO_LARGE if turns else NO_QUESTION)
@@ -155,11 +155,6 @@ def request_for(
         read_only=read_only or call.read_only,
         unshared=unshared,
     )
-
-
-def has_history(turns: Sequence[Turn]) -> bool:
-    """Whether `request_for` may read the store, and so must stay off an event loop."""
-    return sum(turn.role == "user" for turn in turns) > 1
 
 
 def question_turn(turns: Sequence[Turn]) -> int:

@@ -107,9 +107,9 @@ class Answering(Trace):
 
 
 @dataclass(slots=True)
-class Run:
+class ChainRun:
     trace: Trace
-    parent: "Run | None"
+    parent: "ChainRun | None"
     inputs: Any = field(repr=False)
     is_template: bool
     config: RunnableConfig | None = field(repr=False)
@@ -122,11 +122,11 @@ class Run:
     """The id under which a graph's root run can be resumed."""
 
     @property
-    def lineage(self) -> "list[Run]":
+    def lineage(self) -> "list[ChainRun]":
         return [self, *self.parent.lineage] if self.parent else [self]
 
 
-runs: dict[UUID | None, Run] = {}
+runs: dict[UUID | None, ChainRun] = {}
 origins: Recent[UUID | None, CallOrigin] = Recent(16_384)
 """Of the chat model calls that have started, and have yet to look up."""
 # For `model.invoke(template.invoke(...))`, where the two runs have no root in common.
@@ -149,7 +149,7 @@ def answering(question: str, sources: Sources = ()) -> Answering:
     return block
 
 
-def configs_around(config: RunnableConfig, run: Run | None) -> list[RunnableConfig]:
+def configs_around(config: RunnableConfig, run: ChainRun | None) -> list[RunnableConfig]:
     """A call's own config, then those of the steps around it."""
     around = [enclosing_config(), *(each.config for each in (run.lineage if run else ()))]
     return [config, *filter(None, around)]

@@ -22,7 +22,7 @@ from .caller import ScopeFrom, callers_request, named_values
 from .internals import tools_in
 from .messages import turns_of
 from .prompt import PromptDocuments, attached_documents, parse_prompt
-from .runs import Run, configs_around, current_answering, run_of
+from .runs import ChainRun, configs_around, current_answering, run_of
 from .structured import OutputFormat, output_format_of
 from .tools import TOOL_ARGUMENTS, OfferedTools, as_schemas, offered_tools
 
@@ -39,7 +39,7 @@ class TranslatedCall:
     output_format: OutputFormat | None = None
     response_format: object = None
     wants_json: bool = False
-    run: Run | None = None
+    run: ChainRun | None = None
 
 
 def translate(

@@ -32,8 +32,8 @@ from .internals import (
     is_interruption,
 )
 from .runs import (
+    ChainRun,
     Chore,
-    Run,
     Trace,
     ado_chores,
     current_answering,
@@ -63,7 +63,7 @@ class WatchedCache(BaseCache):
         _install()
 
 
-def note_answer(cache: SemanticCache, entry_id: int, text: str, run: Run | None) -> None:
+def note_answer(cache: SemanticCache, entry_id: int, text: str, run: ChainRun | None) -> None:
     """Remember who had this entry, so that it goes if they fail."""
     answer = GivenAnswer(ref(cache), entry_id)
     _by_text.put(hash(text), answer)
@@ -111,7 +111,9 @@ class _RunWatcher(InlineHandler):
             batch = batch if parent.batch is None else parent.batch
             graph = parent.graph if graph is None else graph
         is_template = run_type == "prompt"
-        run = Run(trace, parent, inputs, is_template, config or enclosing_config(), batch, graph)
+        run = ChainRun(
+            trace, parent, inputs, is_template, config or enclosing_config(), batch, graph
+        )
         runs[run_id] = run
         trace.run_ids.add(run_id)
         trace.note_documents(inputs)
@@ -194,7 +196,7 @@ def _count_going_around(origin: CallOrigin) -> None:
         cache.cache.bypass(STREAMED)
 
 
-def _finish(run_id: UUID) -> Run | None:
+def _finish(run_id: UUID) -> ChainRun | None:
     run = runs.pop(run_id, None)
     if run:
         run.trace.run_ids.discard(run_id)
