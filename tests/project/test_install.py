@@ -38,7 +38,7 @@ def test_an_adapter_runs_its_example_without_the_other_framework(tmp_path, sourc
     pip = (sys.executable, "-m", "pip", "--python", python)
     wanted = f"semcache-integrations[{extra}] @ {source(tmp_path)}"
     run(*pip, "install", "--quiet", "--no-compile", wanted, cwd=tmp_path)
-    assert "torch" not in run(*pip, "list", cwd=tmp_path)
+    assert not re.search(r"torch|matplotlib|stdnum", run(*pip, "list", cwd=tmp_path))
 
     example = next(code for code in EXAMPLES if f"semcache_integrations.{extra}" in code)
     assert "semantic" in run(python, "-c", example, cwd=tmp_path)

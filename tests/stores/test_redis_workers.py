@@ -55,13 +55,14 @@ def test_workers_share_hits_but_tenants_do_not(worker):
     assert (two.stats().hits, two.stats().requests) == (2, 5)
 
 
-def test_a_closed_cache_does_not_connect_again(worker):
+def test_a_closed_cache_does_not_connect_again(server, worker):
     cache = worker()
     ask(cache, "cached")
     cache.close()
     assert ask(cache, "live") == "live"
     with pytest.raises(StoreError, match="closed"):
         cache.invalidate(sources="faq")
+    eventually(lambda: len(server.admin.client_list()) == 1)
 
 
 def test_an_invalidation_reaches_other_workers_and_answers_in_the_making(worker):

@@ -95,16 +95,18 @@ local function has_lost_changes()
 end
 
 local change = stored_format and server_change()
-local needs_roll_call = change == 'redis_restarted' and meta.process and has_append_only_file()
+local is_recovery = change == 'redis_restarted' and meta.process and has_append_only_file()
 if not stored_format then
   start_epoch('new')
-elseif change and not needs_roll_call then
+elseif change and not is_recovery then
   drop_answers(change)
+elseif is_recovery and call('ZCOUNT', WITNESSES, 0, 0) > 0 then
+  drop_answers('redis_unconfirmed') -- Not even the restart before this one was confirmed.
 elseif count_keys() ~= tonumber(meta.keys) then
   drop_answers('redis_key_lost')
 elseif has_lost_changes() then
   drop_answers('redis_rewound')
-elseif needs_roll_call then
+elseif is_recovery then
   -- The ids skipped here may have been handed out before. Whoever saw one knows of a loss.
   set_meta('recovered_at', digits(sequence))
   skip_ids()
@@ -146,7 +148,7 @@ local function enlist()
   if operation == 'leave' then
     redis.pcall('ZREM', WITNESSES, witness)
   elseif not last_call or math.abs(server_time - last_call) > WITNESS_RENEWAL then
-    -- A server that takes no writes can still be read. The first write frees a full one.
+    -- By pcall, so that a server that takes no writes can still be read.
     redis.pcall('ZREMRANGEBYSCORE', WITNESSES, 1, digits(server_time - WITNESS_LIFE))
     redis.pcall('ZADD', WITNESSES, digits(server_time), witness)
     return not last_call and has_append_only_file()

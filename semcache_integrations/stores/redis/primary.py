@@ -87,6 +87,8 @@ class Primary:
                 return client
             else:
                 break
+        if address.database:
+            raise redis.ResponseError("in cluster mode only database 0 is used. Use a ?prefix=")
         seeds = [ClusterNode(*node) for node in self._nodes]
         cluster = redis.RedisCluster(startup_nodes=seeds, require_full_coverage=False, **options)
         found = ((node.host, node.port) for node in cluster.get_nodes())

@@ -85,7 +85,7 @@ class Server:
                 self._run_when_ready(keys, "open", ())
             return reply
         except (redis.RedisError, RedisClusterException) as error:
-            if type(error) is RedisClusterException:
+            if type(error) in (RedisClusterException, redis.exceptions.MovedError):
                 self._primary.forget()
             if if_up and _may_pass(error):
                 return None
