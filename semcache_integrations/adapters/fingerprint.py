@@ -179,7 +179,8 @@ def _refusal(settings: Mapping[str, Any], ignore: frozenset[str]) -> Reason | No
     # Neither leaves a trace in the reply: LangChain drops the citations of a model that always
     # searches, and Google's client calls the functions in its configuration itself.
     searches = settings.get("web_search_options") is not None or _SEARCHING.search(_name(settings))
-    functions = fields_of(settings.get("_generation_config")).get("tools") or ()
+    configuration = settings.get("generation_config") or settings.get("_generation_config")
+    functions = fields_of(configuration).get("tools") or ()
     return PROVIDER_TOOL if searches or any(map(callable, functions)) else None
 
 
