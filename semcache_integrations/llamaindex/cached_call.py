@@ -9,11 +9,14 @@ from functools import partial
 from itertools import takewhile
 from typing import Any
 
+from llama_index.core.instrumentation.dispatcher import active_instrument_tags
+
 from ..adapters.idle import IdleWatch
 from ..adapters.second_tries import GivenAnswer, as_second_try
 from ..errors import ConfigurationError
 from ..primitives import steps
 from ..primitives.steps import Invoke, Steps
+from ..scope import current_scope, scope_in
 from ..types import Answer, Confirmed, Decision, Entry, Hit, Miss, Reason, Request
 from .attachments import Attachment
 from .recording import Recording, active_recordings
@@ -84,7 +87,8 @@ class CachedCall(ABC):
             # Only our own messages are sure to quote neither a prompt nor a key.
             ours = isinstance(error, ConfigurationError)
             detail = str(error) if ours else f"reading the call raised {type(error).__name__}"
-            return Request("", uncacheable=Reason(self.unreadable, detail), seed=None)
+            self._recording.flaws.append(reason := Reason(self.unreadable, detail))
+            return Request("", uncacheable=reason, seed=None)
 
     def _checked(self, entry: Entry) -> Any:
         def check() -> Steps[Confirmed | Request | bool]:
@@ -164,6 +168,15 @@ class CachedCall(ABC):
         if entry_id:
             for span in self._spans:
                 span.answers.add(GivenAnswer(weakref.ref(self._cache), entry_id))
+
+
+def callers_request() -> Request:
+    """Begin a request, with any tenant or user that the app has put into its tracing tags."""
+    scope = dict(current_scope())
+    for name, value in scope_in(active_instrument_tags.get()).items():
+        if scope.setdefault(name, value) != value:
+            scope[f"tagged_{name}"] = value
+    return Request("", scope=scope)
 
 
 def changed(before: Mapping[str, str], after: Mapping[str, str]) -> Reason | None:

@@ -17,7 +17,7 @@ from llama_index.core.schema import QueryBundle
 
 from ..errors import ConfigurationError
 from . import runs
-from .private_api import SEARCHES, STEPS
+from .private_api import SEARCHES, STEPS, is_output_tool
 from .recording import active_recordings, passages_in, sources_of, veto
 
 _CHUNKS = (events.LLMChatInProgressEvent, events.LLMCompletionInProgressEvent)
@@ -120,7 +120,9 @@ class _Spans(NullSpanHandler):
         err: BaseException | None = None,
         **kwargs: Any,
     ) -> None:
-        veto(err)
+        # Early releases try an output class with a bare value before they try it with names.
+        if not is_output_tool(instance):
+            veto(err)
         runs.close_span(id_, err)
 
 

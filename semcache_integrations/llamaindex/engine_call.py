@@ -24,7 +24,7 @@ from ..scope import Mode
 from ..types import Answer, Confirmed, Entry, Hit, Miss, Reason, Request
 from . import private_api, responses
 from .attachments import Attachment
-from .cached_call import MARK, UNSTORABLE, CachedCall, changed
+from .cached_call import MARK, UNSTORABLE, CachedCall, callers_request, changed
 from .callback import install
 from .evidence import EvidenceCheck, Probe, Trail, contents
 from .fingerprint import EngineFingerprint
@@ -120,7 +120,9 @@ class EngineCall(CachedCall):
 
     def _translate(self) -> Request:
         asked, attachment = self._asked, self._attachment
-        call = Request("", parts={"engine:sources": repr(sorted(attachment.sources))})
+        call = replace(
+            callers_request(), parts={"engine:sources": repr(sorted(attachment.sources))}
+        )
         self._seed = None if call.mode is Mode.SKIP else call.seed
         if self._compares:
             self._probes += asked.probes()
@@ -259,13 +261,16 @@ class EngineCall(CachedCall):
         }
         if payload["schema"]:
             self._attachment.schemas[payload["schema"]] = type(response.response)
-        if trail.lost or (self._compares and not trail.steps):
+        schema = self._asked.synthesizer and private_api.schema_of(self._asked.synthesizer)
+        is_unparsed = schema and isinstance(response, Response)
+        if trail.lost or is_unparsed or (self._compares and not trail.steps):
             recording.flaws.append(UNSTORABLE)
         retrieved = [scored for nodes in trail.nodes() for scored in nodes]
         has_nothing = not (retrieved or recording.asked_model or response.source_nodes)
         # Rows and sub-answers are no documents: quoting them doesn't make an address public.
         quotable = retrieved or [n for n in response.source_nodes if n.node.ref_doc_id]
         documents = tuple(scored.node.get_content(MetadataMode.ALL) for scored in quotable)
+        documents += (self._seed,) if self._seed else ()
 
         def answer(text: str) -> Answer:
             # A stream's prompt is made as it is read, perhaps outside the caller's context.

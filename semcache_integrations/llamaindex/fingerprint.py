@@ -6,7 +6,7 @@ counters too, so only its settings do. Engines are mutable, so they are read on 
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -32,6 +32,7 @@ from llama_index.core.types import BaseOutputParser, BasePydanticProgram
 from llama_index.core.vector_stores.types import BasePydanticVectorStore, MetadataFilters
 
 from ..adapters.fingerprint import Fingerprint, fingerprint
+from ..errors import ConfigurationError
 from ..primitives.clients import is_library
 from ..primitives.digest import digest
 from ..primitives.fingerprint import attributes, describe
@@ -39,6 +40,7 @@ from ..primitives.text import QUESTION_SLOT
 from ..scope import folded, role
 from ..types import Reason
 from . import private_api
+from .recording import Recording
 
 _WRITERS = (BaseLLM, BasePromptTemplate, BaseSynthesizer, BaseOutputParser, BasePydanticProgram)
 _ENGINES = (BaseQueryEngine, BaseChatEngine)
@@ -52,6 +54,8 @@ _SCALARS = (str, int, float)
 
 _PLACE = re.compile(r"(collection|index|table|schema|database|db)_name|namespace|tenant|ur[il]")
 _SIDE_PROMPTS = re.compile("refine|chat_content|chat_summary|condense")
+
+_calling_llms: set[object] = set()
 
 
 class EngineFingerprint:
@@ -204,10 +208,24 @@ class EngineFingerprint:
     def _variables(self, prompt: Any, context: str, *, ignored: bool) -> dict[str, str]:
         given, functions = self._given(prompt, context), prompt.function_mappings or {}
         return {
-            name: str(function(**given))
+            name: str(result_of(function, given))
             for name, function in functions.items()
             if ignored or folded(name) not in self._ignore
         }
+
+
+def result_of(function: Callable[..., object], given: Mapping[str, Any]) -> object:
+    """Run a prompt's function. One that turns out to call an LLM is never run again."""
+    code = getattr(function, "__code__", None) or type(function)
+    if code not in _calling_llms:
+        with (recording := Recording(code, parent=None)).active():
+            result = function(**given)
+        if not recording.asked_model:
+            return result
+        _calling_llms.add(code)
+    raise ConfigurationError(
+        "A prompt function calls an LLM, so checking an answer would add calls. Attach the LLM."
+    )
 
 
 def corpus_digest(engine: object) -> str:

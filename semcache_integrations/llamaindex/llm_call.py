@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,7 +10,6 @@ from typing import Any
 from llama_index.core.llms import ChatResponse, CompletionResponse
 from llama_index.core.llms.structured_llm import StructuredLLM
 from llama_index.core.prompts import SelectorPromptTemplate
-from llama_index.core.schema import MetadataMode
 from pydantic import BaseModel
 
 from ..adapters import replies
@@ -17,13 +17,14 @@ from ..adapters.conversation import Turn, question_turn, request_for
 from ..adapters.fingerprint import fingerprint
 from ..adapters.question import DOCUMENT_NAMES, query_among, words_in
 from ..adapters.tools import ToolCall, step_text, tool_refusal, with_new_call_ids, written_calls
+from ..errors import ConfigurationError
 from ..primitives.fingerprint import describe
 from ..primitives.steps import Steps
 from ..types import Answer, Confirmed, Entry, Hit, Reason, Request
 from . import agents, messages, responses
 from .attachments import Attachment, MethodCall
-from .cached_call import MARK, UNSTORABLE, CachedCall, changed
-from .fingerprint import FINDERS
+from .cached_call import MARK, UNSTORABLE, CachedCall, callers_request, changed
+from .fingerprint import FINDERS, result_of
 from .private_api import is_output_tool
 from .recording import active_recordings, sources_of
 from .runs import Retrieval, Span, latest_retrievals
@@ -100,8 +101,8 @@ class LLMCall(CachedCall):
 
         variables = self._variables()
         names = [words_in(name) for name in variables]
-        call = Request(
-            "",
+        call = replace(
+            callers_request(),
             parts=parts,
             ignored=model.ignored,
             model=model.model,
@@ -152,8 +153,10 @@ class LLMCall(CachedCall):
         if template is None:
             return {}
         given = {**template.kwargs, **self._origin.arguments}
-        functions = (template.function_mappings or {}).items()
-        given |= {name: function(**given) for name, function in functions}
+        # What a function returns only helps to part the prompt, which is keyed whole in any case.
+        with suppress(ConfigurationError):
+            functions = (template.function_mappings or {}).items()
+            given |= {name: result_of(function, given) for name, function in functions}
         return {name: str(v) for name, v in given.items() if isinstance(v, str) or ignores(name)}
 
     def _find_passages(self, prompt: str) -> list[str]:
@@ -163,7 +166,7 @@ class LLMCall(CachedCall):
         for query, nodes, _ in (*latest_retrievals(), *in_run):
             texts = ((scored, scored.node.get_content().strip()) for scored in nodes)
             held = [n for n, t in texts if t and (t[:_EDGE] in prompt or t[-_EDGE:] in prompt)]
-            self._documents |= dict.fromkeys(n.node.get_content(MetadataMode.LLM) for n in held)
+            self._documents |= dict.fromkeys(n.node.get_content() for n in held)
             self._recording.sources |= sources_of(held)
             queries += [query] if held else []
         # An agent's answer rests on what its tools made of their passages.
@@ -264,6 +267,9 @@ class LLMCall(CachedCall):
         again = self._rebuild(text, payload | {"ids": []})
         if (messages.text_in(again), messages.calls_in(again, self._owner)) != (text, calls):
             return Answer(text, flaw=UNSTORABLE)
+        for tool in filter(is_output_tool, self._origin.tools or ()):
+            # Raises if the program can't use it. Early releases would return the error as text.
+            tool.metadata.fn_schema.model_validate(calls[0].arguments)
         parsed = agents.parsed_calls(text, self._workflow) if self._described and not calls else []
         parsed += [ToolCall("execute", None)] if "<execute>" in text else []
         flaw = tool_refusal(text, [*calls, *parsed], self._read_only, self._offered)

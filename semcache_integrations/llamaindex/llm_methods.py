@@ -28,16 +28,16 @@ def llm_methods(kind: type) -> dict[str, Callable[[MethodCall], Steps[Any]]]:
 
 def _answer(call: MethodCall) -> Steps[Any]:
     attachment = _attachment(call.owner)
-    if attachment is None or _is_covered():
+    if attachment is None or _is_covered(call.owner):
         return call.proceed()
     install()
     return LLMCall(attachment, call).serve(call.proceed)
 
 
-def _is_covered() -> bool:
+def _is_covered(llm: object) -> bool:
     """Whether the entry of the engine or LLM that is answering will stand for this call too."""
     around = current_recording()
-    if around is None or around.owner is None or around.flaws:
+    if around is None or around.owner is None or (around.flaws and around.owner is not llm):
         return False
     inside = takewhile(lambda span: span.instance is not around.owner, open_spans())
     return isinstance(around.owner, BaseLLM) or not finds_evidence(inside)

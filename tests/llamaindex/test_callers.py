@@ -5,6 +5,7 @@ from contextvars import ContextVar
 import pytest
 from llama_index.core import PromptTemplate
 from llama_index.core.chat_engine import ContextChatEngine
+from llama_index.core.instrumentation.dispatcher import instrument_tags
 from llama_index.core.prompts import RichPromptTemplate
 from llama_index.core.retrievers import VectorIndexRetriever
 from llama_index.core.vector_stores import MetadataFilter, MetadataFilters
@@ -191,3 +192,18 @@ async def test_a_seeded_answer_rests_on_the_seeders_evidence(
     hidden.reset(token)
     index.update_ref_doc(document("password", "Reset a password by post."))
     assert (await ask(engine, QUESTION))[0] == "Answer 2."
+
+
+def test_a_seeded_answer_may_give_an_address(engine, cache):
+    with cache.seed("Write to ann.lee@acme.com."):
+        engine.query(QUESTION)
+    assert str(engine.query(REWORDING)) == "Write to ann.lee@acme.com."
+
+
+def test_a_tenant_in_the_tracing_tags_keeps_callers_apart_and_can_be_erased(engine, cache):
+    def answer(tenant):
+        with instrument_tags({"tenantId": tenant, "session": object()}):
+            return str(engine.query(QUESTION))
+
+    assert list(map(answer, "abab")) == ["Answer 1.", "Answer 2."] * 2
+    assert cache.invalidate(scope={"tenant": "a"}) == 1

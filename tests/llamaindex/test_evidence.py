@@ -297,3 +297,16 @@ def test_no_order_of_changes_brings_a_stale_answer(llm, server, cache):
         live = "\n\n".join(node.text for node in engine.retrieve(QueryBundle(question)))
         assert str(response).strip() == live
     assert hits > 10
+
+
+def test_an_invalidation_during_a_check_stops_the_write_of_what_it_found(index, llm, cache):
+    class Invalidates(BaseNodePostprocessor):
+        def _postprocess_nodes(self, nodes, query_bundle=None):
+            cache.invalidate(sources=["new"])
+            return nodes
+
+    engine = attach(make_engine(index, llm, node_postprocessors=[Invalidates()]), cache)
+    engine.query(QUESTION)
+    CHANGES["outranked"](index)
+    engine.query(QUESTION)
+    assert cache.stats().not_stored == {"invalidated": 1}

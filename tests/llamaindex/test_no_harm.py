@@ -4,7 +4,7 @@ import random
 from types import SimpleNamespace
 
 import pytest
-from llama_index.core import Settings
+from llama_index.core import PromptTemplate, Settings
 from llama_index.core.callbacks import CallbackManager
 from llama_index.core.chat_engine import ContextChatEngine
 from llama_index.core.indices.query.query_transform import HyDEQueryTransform
@@ -20,7 +20,7 @@ from llama_index.core.retrievers import QueryFusionRetriever, VectorIndexRetriev
 
 from semcache_integrations.errors import ConfigurationError
 from semcache_integrations.llamaindex import SemanticCacheCallback, attach
-from tests.llamaindex.corpus import QUESTION, REWORDING, TEXTS, make_engine, make_llm
+from tests.llamaindex.corpus import QUESTION, REWORDING, TEXTS, decision, make_engine, make_llm
 
 
 def fusion(index, llm):
@@ -71,6 +71,27 @@ async def test_no_request_costs_more_when_retrieval_calls_an_llm(
         assert cache.stats().not_stored == {"check_needs_llm": 9}
     else:
         assert min(costs) == 1
+
+
+@pytest.mark.parametrize("llm_too", [False, True])
+def test_a_prompt_function_that_calls_an_llm_is_found_out_at_once(
+    index, llm, server, cache, llm_too
+):
+    def summary(context_str="", **_):
+        return context_str and llm.complete(f"Summarize these notes.\n{context_str}").text
+
+    prompt = PromptTemplate(
+        "{context_str}\n{query_str}", function_mappings={"context_str": summary}
+    )
+    server.respond = lambda body: "Call us."
+    engine = attach(make_engine(index, llm, text_qa_template=prompt), cache)
+    if llm_too:
+        attach(llm, cache)
+    for _ in range(2):
+        engine.query(QUESTION)
+    calls = server.calls
+    assert "Attach the LLM" in decision(engine.query(QUESTION))["detail"]
+    assert server.calls - calls == (0 if llm_too else 2)
 
 
 def test_with_the_llm_attached_too_those_repeats_cost_nothing(index, llm, server, cache):
