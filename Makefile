@@ -6,11 +6,16 @@ BIN := .venv/bin
 demo: .venv/demo
 	$(BIN)/python examples/support_bot.py $(ARGS)
 
+# A request waits only briefly for models, so the first tests would miss while they download.
+WARM_UP := -c "from semcache_integrations import SemanticCache; SemanticCache().warm_up()"
+
 test: .venv/dev
+	$(BIN)/python $(WARM_UP)
 	$(BIN)/pytest $(ARGS)
 
 # The adapters and Redis's clients, at the lowest versions that the extras allow.
 test-lowest: .venv/lowest/installed
+	.venv/lowest/bin/python $(WARM_UP)
 	.venv/lowest/bin/pytest tests/adapters tests/langchain tests/llamaindex \
 		tests/stores/test_redis_failover.py $(ARGS)
 

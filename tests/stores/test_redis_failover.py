@@ -105,7 +105,7 @@ def test_any_node_of_a_cluster_leads_to_the_cache_also_after_its_slot_moves(tmp_
         assert stores[2].lease("q", "me", 60)
         assert stores[2].invalidate(hashed("x")) == 1
         assert [present(store, "ab") for store in stores] == ["b"] * 3
-        with pytest.raises(StoreError, match="cluster mode|DB index"):
+        with pytest.raises(StoreError, match=r"cluster mode|DB index"):
             open_store(f"redis://{HOST}:{owner.port}/1")
 
         slot = owner.cluster("KEYSLOT", RECORDS)

@@ -33,7 +33,7 @@ class SettledSentinel(redis.Sentinel):
         self._knows_service = True
         # The sentinel that leads a failover names the former primary until it is over.
         is_settled = "failover_in_progress" not in state["flags"]
-        return is_settled and super().check_master_state(state, service_name)
+        return is_settled and super().check_master_state(state, service_name)  # type: ignore[no-untyped-call]
 
 
 class Primary:
