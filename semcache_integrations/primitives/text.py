@@ -6,13 +6,14 @@ QUESTION_SLOT = "{question}"
 """Marks where the question stands in a request's instructions."""
 
 # Not NFKC, which takes quadratic time on a run of combining marks.
-_TYPOGRAPHY = {
+_TYPOGRAPHY: dict[int, str] = {
     **{code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)},  # full-width forms
     **{zero + n: str(n) for zero in (0x660, 0x6F0, 0x966, 0x9E6, 0xE50) for n in range(10)},
     **dict.fromkeys([0xA0, *range(0x2000, 0x200B), 0x202F, 0x3000], " "),
     **dict.fromkeys([*range(0x2010, 0x2014), 0x2212], "-"),
     **dict.fromkeys([0xAD, *range(0x200B, 0x2010), *range(0x202A, 0x202F), 0x2060, 0xFEFF], ""),
-    **str.maketrans("‘’´“”", "'''\"\""),
+    **dict.fromkeys(map(ord, "‘’´"), "'"),
+    **dict.fromkeys(map(ord, "“”"), '"'),
 }
 _NEGATED = "do does did is are was were has have had could would should must"
 _WRITTEN = {
