@@ -21,6 +21,7 @@ _PASTED = re.compile(r"\n|</\w+>|page_content=|\bcontext\s?:", re.IGNORECASE)
 _SENTENCE_BREAK = re.compile(r"[.!?:][\"')]?\s+\S")
 
 _LONGEST_GREETING = 160
+_LONGEST_READ = 1000
 _GREETS = (
     r"h+i+|he+y+a?|hel+o+|hiya|howdy|yo|greetings|(?:good )?(?:morning|afternoon|evening)|good day"
     r"|how (?:are|r) (?:you|u)(?: doing)?|how s it going|what s up|any(?:one|body) (?:here|there)"
@@ -35,12 +36,25 @@ _GOES_WITH_GREETING = (
 )
 _GREETING = re.compile(rf"(?:(?:{_GOES_WITH_GREETING}) )*(?:{_GREETS}) ")
 _COURTESIES = re.compile(rf"(?:(?:{_GREETS}|{_GOES_WITH_GREETING}) )*+")
-_POINTS_BACK = re.compile(
+_CONTINUES = re.compile(
     r"^\W*(?:and|but|so|or|then|yes|no|ok|okay|sure|(?:what|how) about|what if|why not)\b"
-    r"|\bit\b(?! (?:takes?|costs?|possible|safe|ok|okay|true|mean)\b.*\b(?:to|for|that|when)\b)"
-    r"|\b(?:its|this|that|these|those|they|them|their|he|she|him|her|his|ones?|same|else|instead"
-    r"|again|above|earlier|previous|former|latter|said|mentioned|conversation)\b"
-    r"|\b(?:there|too|more|other|first|second|last)\W*$|\b(?:did|was) i\b",
+    r"|\b(?:you (?:just )?(?:said|mentioned)|(?:did|was) i (?:just )?(?:ask|say)\w*|conversation"
+    r"|the (?:above|former|latter))\b",
+    re.IGNORECASE,
+)
+_REFERS = re.compile(
+    r"(?<!is )\bit\b(?! (?:takes?|costs?|mean)\b.*\b(?:to|for|when)\b)"
+    r"|\bis it\b(?!.*\b(?:to|that) \w)"
+    r"|\b(?:its|this|these|those|they|them|their|he|she|him|her|his|else|earlier|previous)\b"
+    r"|\b(?:is|was|does|do|did|can|will|would|about|for|of|with|to|on|in) that\b"
+    r"|\b(?:which|that|the \w+) ones?\b"
+    r"|\b(?:that|one|there|too|more|other|same|instead|again)\W*$",
+    re.IGNORECASE,
+)
+# "I bought some presets, how do I install them?"
+_ANTECEDENT = re.compile(
+    r"\b(?:an?|the|my|our|some|your) \w.*?"
+    r"(?:[.,;:?!]|\b(?:and|but|or|so|if|when|before|after|once|while|without|because)\b)",
     re.IGNORECASE,
 )
 
@@ -121,7 +135,11 @@ def is_greeting(text: str) -> bool:
 
 def points_back(question: str) -> bool:
     """Whether a question may mean nothing without the turns before it."""
-    return len(question.split(maxsplit=2)) < 3 or bool(_POINTS_BACK.search(question[:2000]))
+    question = question[:_LONGEST_READ]
+    if len(question.split(maxsplit=2)) < 3 or _CONTINUES.search(question):
+        return True
+    found = _REFERS.search(question)
+    return found is not None and not _ANTECEDENT.search(question, 0, found.start())
 
 
 def _ends_line(query: str, text: str) -> bool:
