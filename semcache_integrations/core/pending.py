@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..scope import Mode, role
@@ -35,6 +35,11 @@ class Lookup(NamedTuple):
         """Whether it brings a new answer, whatever is stored."""
         request = self.request
         return request.mode is Mode.REFRESH or (bool(request.seed) and not request.internal)
+
+    @property
+    def as_shared(self) -> Request:
+        """For the rules on what may be shared, to which an ignored user is no user."""
+        return replace(self.request, scope=self.scope.keyed) if self.scope.ignored else self.request
 
     @property
     def ticket(self) -> Ticket:

@@ -159,7 +159,7 @@ class Pipeline:
 
         yield Lane.WRITE
         # Only now, since what these rules refuse was never stored.
-        if reason := self.policy.refusal(replace(lookup.request, scope=lookup.scope.keyed)):
+        if reason := self.policy.refusal(lookup.as_shared):
             return Bypass(reason)
         flight = match = None
         try:
@@ -195,10 +195,8 @@ class Pipeline:
         lookup = Lookup(request, scope, address, self.classes[request_class.name], snapshot)
         if snapshot.entry is None and not request.parts and scope.respells(request.spelled_scope):
             lookup = self._respelled(lookup)
-        stopped = self.tenancy.refusal(scope, snapshot) or self.removals.stop(
-            lookup, lookup.snapshot
-        )
-        return stopped or lookup
+        lost = self.tenancy.refusal(scope, snapshot)
+        return lost or self.removals.stop(lookup, lookup.snapshot) or lookup
 
     def _respelled(self, lookup: Lookup) -> Lookup:
         """Move here an entry that format 1 filed under the app's own spelling of the scope."""
@@ -247,11 +245,8 @@ class Pipeline:
         self, lookup: Lookup, miss: Miss | None, caller: Caller, confirm: Confirm | None
     ) -> Steps[tuple[Flight | None, Hit | Request | Miss | None]]:
         """Take the lead on this question, or have the answer of whoever has it."""
-        key, before, grace = (
-            lookup.address.key,
-            lookup.snapshot,
-            self.options.stale_while_revalidate,
-        )
+        key, before = lookup.address.key, lookup.snapshot
+        grace = self.options.stale_while_revalidate
         entry = before.entry if miss and miss.reason is EXPIRED else None
         if entry and lookup.options.is_fresh(entry, self.clock(), grace):
             flight = self.flights.lead(key, caller)
@@ -366,9 +361,8 @@ class Pipeline:
             return found
         if lookup.replaces:
             return self._overtake(lookup, found.nearest if found.reason is REFRESH else None, match)
-        return PendingMiss(
-            found.reason, found.nearest, found.withheld, flight, lookup=lookup, match=match
-        )
+        reason, nearest, withheld = found.reason, found.nearest, found.withheld
+        return PendingMiss(reason, nearest, withheld, flight, lookup=lookup, match=match)
 
     def _overtake(self, lookup: Lookup, replaced: Candidate | None, match: Match | None) -> Miss:
         """Make sure that no call that began before a refresh or a seed stores its answer after."""
@@ -379,19 +373,16 @@ class Pipeline:
             stamp = self.store.stamp(lookup.question_tags(replaced))
         return PendingMiss(REFRESH, lookup=lookup, match=match, replaced=replaced, stamp=stamp)
 
-    def _seed(self, text: str, decision: Decision, confirm: Confirm | None) -> Steps[Hit]:
+    def _seed(self, text: str, miss: Decision, confirm: Confirm | None) -> Steps[Hit]:
         """The call gets the approved answer, whether or not it may be stored."""
         # It is the app's own text, like a document, so the contact details in it are public.
         answer = Answer(text, documents=(text,))
-        kept = (
-            self._admit(decision, answer) if isinstance(decision, PendingMiss) else decision.reason
-        )
+        kept = self._admit(miss, answer) if isinstance(miss, PendingMiss) else miss.reason
         if isinstance(kept, Reason):
             _log.warning("A seeded answer was not stored. %s", kept)
             self.recorder.emit(Event("not_stored", kept.name, kept.detail))
-            return Hit(
-                Entry("", "", text, None, (), self.clock(), None), Layer.EXACT, kept, 1, 0, "0"
-            )
+            unstored = Entry("", "", text, None, (), self.clock(), None)
+            return Hit(unstored, Layer.EXACT, kept, 1.0, 0.0, "0")
         assert kept
         if confirm:
             try:
@@ -439,9 +430,7 @@ class Pipeline:
 
     def _refusal(self, miss: PendingMiss, answer: Answer) -> Reason | None:
         lookup, request = miss.lookup, miss.lookup.request
-        reason = request.read_only or self.policy.answer_refusal(
-            replace(request, scope=lookup.scope.keyed), answer
-        )
+        reason = request.read_only or self.policy.answer_refusal(lookup.as_shared, answer)
         if request.seed:
             # "We can't do that" may be the approved answer, and no caller's details went into it.
             return None if reason and reason.name in ("refusal", "non_answer") else reason
