@@ -50,9 +50,13 @@ _FORMATS = frozenset({
 })  # fmt: skip
 
 
+# Most values are short, and the same on every call.
+_hashed_short = lru_cache(maxsize=1024)(digest)
+
+
 class Fingerprint(NamedTuple):
     parts: dict[str, str]
-    """By `kind:attribute`. Text is hashed, since it may be a key."""
+    """By `kind:attribute`. Each is hashed, since it may be a key."""
     ignored: tuple[str, ...] = ()
     model: str = ""
     temperature: float | None = None
@@ -101,7 +105,8 @@ def fingerprint(
             values[name] = values.get(name), given.get(name)
     parts = {kind: class_name(type(model))}
     for name, value in values.items():
-        parts[f"{kind}:{name}"] = repr(value) if type(value) in (int, bool) else digest(repr(value))
+        text = repr(value)
+        parts[f"{kind}:{name}"] = _hashed_short(text) if len(text) < 300 else digest(text)
 
     models = models or [_chosen(None, {}, arguments)]
     temperatures = [t for settings in models if (t := _temperature(settings)) is not None]

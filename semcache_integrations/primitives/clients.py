@@ -54,7 +54,8 @@ _HTTPX_ATTRIBUTES = frozenset({
     "_mounts",
 })  # fmt: skip
 _HTTPX_HEADERS = frozenset({b"accept", b"accept-encoding", b"connection", b"user-agent"})
-_BALANCER_COOKIES = ("__cf", "_cf", "AWSALB", "ARRAffinity")
+# Cookies by which a load balancer keeps a client on one server.
+_STICKY = ("__cf", "_cf", "AWSALB", "ARRAffinity")
 
 LAZY: tuple[tuple[str, object, str], ...] = (
     ("_client", None, "_get_client"),
@@ -102,9 +103,11 @@ def is_tracing(header: str) -> bool:
     return bool(_TRACING.fullmatch(header))
 
 
+@lru_cache(maxsize=1024)
 def is_library(named: Any) -> bool:
     """A library's class or function goes by its name alone, so an upgrade keeps the entries."""
-    module = named.__module__ or ""
+    # An app's module may be called langchain_app, and its lambdas all have one name.
+    module = "" if "<" in getattr(named, "__qualname__", "") else named.__module__ or ""
     return bool(_LIBRARIES.match(module)) or module.partition(".")[0] in sys.stdlib_module_names
 
 
@@ -167,7 +170,7 @@ def _stainless(client: Any) -> Attributes:
 def _httpx(client: Any) -> Attributes:
     headers = [(key, value) for _, key, value in client._headers._list if key not in _HTTPX_HEADERS]
     jar = client._cookies.jar
-    cookies = jar._cookies and {c.name: c.value for c in jar if not _is_sticky(c.name)}
+    cookies = jar._cookies and {c.name: c.value for c in jar if not c.name.startswith(_STICKY)}
     hooks = {when: each for when, each in client._event_hooks.items() if each}
     kind = type(client)
     return {
@@ -179,23 +182,16 @@ def _httpx(client: Any) -> Attributes:
         "cookies": cookies or None,
         "auth": client._auth,
         "event_hooks": hooks or None,
-        "transport": client._transport,
-        "mounts": {key.pattern: t for key, t in client._mounts.items() if _is_custom(t)} or None,
+        "transport": _transport(client._transport),
+        "mounts": {key.pattern: t for key, t in client._mounts.items() if _transport(t)} or None,
     }
 
 
-def _is_sticky(cookie: str) -> bool:
-    return cookie.startswith(_BALANCER_COOKIES)
-
-
-def _is_custom(transport: object) -> bool:
-    return transport is not None and not type(transport).__name__.endswith("HTTPTransport")
-
-
-def _transport(transport: Any) -> Attributes:
-    """A subclass may do anything to a request. The plain one has only its socket to tell."""
-    held = {**vars(transport), "_pool": getattr(transport._pool, "_uds", None)}
-    return held if is_library(type(transport)) else held | {"class": type(transport)}
+def _transport(transport: Any) -> object:
+    """httpx's own has only its socket to tell. Any other may do anything to a request."""
+    kind: type = type(transport)
+    is_plain = kind.__name__.endswith("HTTPTransport") and is_library(kind)
+    return getattr(transport._pool, "_uds", None) if is_plain else transport
 
 
 def _google(client: Any) -> Attributes:
@@ -222,8 +218,6 @@ _VIEWS: dict[tuple[str, str], Callable[[Any], object]] = {
     ("pydantic", "_SecretBase"): lambda secret: secret.get_secret_value(),
     ("httpx", "URL"): str,
     ("httpx", "BaseClient"): lambda client: _httpx(client) | {"url": str(client.base_url) or None},
-    ("httpx", "HTTPTransport"): _transport,
-    ("httpx", "AsyncHTTPTransport"): _transport,
     ("ollama", "BaseClient"): lambda client: client._client,
     ("google", "Client"): lambda c: _google(c) if hasattr(c, "_api_client") else vars(c),
     ("botocore", "BaseClient"): _boto,

@@ -38,13 +38,8 @@ _SCALARS = frozenset({str, int, float, bool, type(None)})
 _DATA = _SCALARS | {list, tuple, dict, set, frozenset}
 # Mappings whose keys name settings. Anywhere else "timeout" is data, such as a schema's property.
 _SETTINGS = (
-    "model_kwargs",
-    "additional_kwargs",
-    "client_kwargs",
-    "client_args",
-    "stream_options",
-    "http_options",
-    "_identifying_params",
+    *("model_kwargs", "additional_kwargs", "client_kwargs", "client_args"),
+    *("stream_options", "http_options", "_identifying_params"),
 )
 _PLUMBING = frozenset({"_abc_impl", "model_config", "model_fields", "model_computed_fields"})
 
@@ -99,7 +94,7 @@ class Describer:
         """Describe named values. One that comes to nothing is the same as one not given."""
         found: dict[str, object] = {}
         for name, value in values.items():
-            if value is None:
+            if value is None or (type(value) is dict and not value):
                 continue
             if self._ignores and self._ignores(name):
                 self.ignored.append(value)

@@ -6,7 +6,8 @@ from llama_index.core.llms import CompletionResponse
 from pydantic import BaseModel
 
 from semcache_integrations.adapters import replies
-from tests.adapters.providers import MODELS, ask, query
+from semcache_integrations.langchain import cached
+from tests.adapters.providers import MODELS, QUESTION, ask, query
 from tests.provider_server import INPUT_TOKENS, OUTPUT_TOKENS
 
 both_ways = pytest.mark.parametrize("streamed", [False, True], ids=["whole", "streamed"])
@@ -153,6 +154,22 @@ def test_a_guardrails_words_are_not_stored(
     )
     assert ask(model, cache, streamed=streamed) == "Answer 1."
     assert kept_out(events) == reasons
+
+
+@pytest.mark.parametrize("name", ["bedrock mistral", "bedrock text"])
+async def test_bedrocks_endings_are_heard_in_async_calls_too(provider, cache, events, name):
+    model = cached(MODELS[name](provider.url), cache)
+    for provider.ending in ("length", None):
+        await model.ainvoke(QUESTION)
+        assert [chunk async for chunk in model.astream(QUESTION)]
+    assert (kept_out(events), provider.calls) == (["truncated"] * 2, 3)
+
+
+def test_the_apps_own_calls_to_that_client_are_as_before(provider, cache):
+    model = MODELS["bedrock mistral"](provider.url)
+    ask(model, cache)
+    reply = model.client.invoke_model_with_response_stream(modelId=model.model_id, body="{}")
+    assert type(reply["body"]).__name__ == "EventStream"
 
 
 def beside(key, **fields):

@@ -123,6 +123,26 @@ def test_what_cannot_be_read_equals_only_itself(make):
     assert describe(first) == describe(first) != describe(second)
 
 
+def test_an_apps_module_may_be_named_like_a_framework():
+    first, second = lambda: "Hi.", lambda: "Ahoy."
+    first.__module__ = second.__module__ = "langchain_app"
+    assert describe(first) != describe(second)
+
+
+def test_a_client_is_known_by_its_socket_or_its_own_transport():
+    class Routing(httpx.HTTPTransport):
+        def __init__(self, region):
+            super().__init__(verify=False)
+            self.region = region
+
+    def described(value):
+        transports = Routing(value), httpx.HTTPTransport(verify=False, uds=value)
+        return [describe(httpx.Client(transport=each)) for each in transports]
+
+    assert described("a") == described("a")
+    assert len({*described("a"), *described("b")}) == 4
+
+
 def test_a_thread_local_is_read_as_this_thread_sees_it():
     holder = local(1)
     before = describe(holder)
