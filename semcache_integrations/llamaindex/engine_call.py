@@ -149,13 +149,12 @@ class EngineCall(CachedCall):
             mode=call.mode if self._seed is None else Mode.REFRESH,
             seed=None,
         )
-        condensed = asked.bundle.query_str
         request = request_for(
             [*map(turn_of, asked.history), Turn("user", asked.question)],
             call,
             self._cache,
             question=Question(asked.question.strip(), is_named=True),
-            condensed=None if condensed == asked.question else condensed,
+            condensed=asked.bundle.query_str if private_api.condenses(self._owner) else None,
         )
         instructions = filter(None, [found.instructions(), request.instructions])
         return replace(request, instructions="\n".join(instructions))
@@ -272,6 +271,8 @@ class EngineCall(CachedCall):
         documents = tuple(scored.node.get_content(MetadataMode.ALL) for scored in quotable)
         documents += (self._seed,) if self._seed else ()
 
+        has_provider_tools = any(each.has_provider_tools for each in self._fingerprint.models)
+
         def answer(text: str) -> Answer:
             # A stream's prompt is made as it is read, perhaps outside the caller's context.
             before, after = self._fingerprint, self._read_engine()
@@ -281,6 +282,9 @@ class EngineCall(CachedCall):
             )
             if "Empty Response" in text or (self._asked.synthesizer and has_nothing):
                 flaw = _NO_ANSWER
+            elif self._seed is None and not recording.ended and has_provider_tools:
+                # Some LLMs go straight to their client for structured output, and show no reply.
+                flaw = replies.PROVIDER_TOOL
             elif not flaw and before.models and before.models[0].wants_json:
                 flaw = replies.invalid_json(text)
             return Answer(text, payload, tuple(sorted(recording.sources)), documents, flaw=flaw)

@@ -185,10 +185,10 @@ class EngineFingerprint:
 
     def _template(self, prompt: Any) -> dict[str, Any]:
         # The functions may bring in the date, the user or examples, so they are run.
-        values = prompt.kwargs | self._variables(prompt, "", ignored=True)
-        found = fingerprint(None, values, ignore=self._ignore, view=self._view, kind="variable")
-        found.parts.pop("variable", None)
-        self._add(self._numbers[id(prompt)], found._replace(uncacheable=None))
+        if values := prompt.kwargs | self._variables(prompt, "", ignored=True):
+            found = fingerprint(None, values, ignore=self._ignore, view=self._view, kind="variable")
+            found.parts.pop("variable", None)
+            self._add(self._numbers[id(prompt)], found)
         if prompt.function_mappings or not is_library(type(prompt)):
             self._rewriting.append(prompt)
         read = dict.fromkeys(("kwargs", "function_mappings", "template_vars"))

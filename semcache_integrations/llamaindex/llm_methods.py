@@ -4,8 +4,6 @@ from collections.abc import Callable
 from itertools import takewhile
 from typing import Any
 
-from llama_index.core.base.llms.base import BaseLLM
-
 from ..primitives.steps import Steps
 from .agents import agents_in
 from .attachments import Attachment, MethodCall, attachment_of
@@ -40,7 +38,8 @@ def _is_covered(llm: object) -> bool:
     if around is None or around.owner is None or (around.flaws and around.owner is not llm):
         return False
     inside = takewhile(lambda span: span.instance is not around.owner, open_spans())
-    return isinstance(around.owner, BaseLLM) or not finds_evidence(inside)
+    # An engine's plan is worth keeping by itself, since it outlasts a change of documents.
+    return around.retrieve is None or not finds_evidence(inside)
 
 
 def _attachment(llm: object) -> Attachment | None:

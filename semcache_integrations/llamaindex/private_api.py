@@ -139,9 +139,12 @@ def mcp_origin(tool: object) -> tuple[Any, str] | None:
     return (held["self"], held["tool_name"]) if held.keys() >= {"self", "tool_name"} else None
 
 
+def condenses(engine: object) -> bool:
+    return isinstance(engine, CondensePlusContextChatEngine) and not engine._skip_condense
+
+
 def condensing_template(engine: Any) -> str:
-    condenses = condensed_engine(engine) is not None
-    prompt = engine._condense_question_prompt if condenses else engine._condense_prompt_template
+    prompt = getattr(engine, "_condense_question_prompt", None) or engine._condense_prompt_template
     return str(prompt.format(chat_history="", question=""))
 
 

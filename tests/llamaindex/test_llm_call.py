@@ -239,6 +239,16 @@ def test_with_history_ignored_a_chat_engine_hits_by_its_condensed_question(
     assert ask("How do I change it?", "I want my money back.", "Oh dear.") == "Answer 4."
 
 
+def test_a_question_that_condensing_leaves_as_it_is_stands_alone(index, server, make_cache):
+    cache, question = make_cache(ignore=["history"]), "Can I reset a password if I forgot it?"
+    server.script("Yes.", question)
+    for history in ([], chat("I like trains.", "Noted.")):
+        engine = CondensePlusContextChatEngine.from_defaults(
+            VectorIndexRetriever(index), make_llm(server.url)
+        )
+        assert str(attach(engine, cache).chat(question, history)) == "Yes."
+
+
 def test_reworded_chats_share_their_condensing(index, llm, server, cache):
     server.respond = lambda body: OTHER if "Standalone" in str(body) else f"Answer {server.calls}."
 
