@@ -141,6 +141,8 @@ class Request:
     """The question is only text to label or extract from, so it matches exactly."""
     seed: str | None = field(default_factory=current_seed)
     """An approved answer, to be stored and served in place of the model's."""
+    admits_seed: bool = False
+    """The adapter admits the seed itself, with its evidence, so the lookup only gives the miss."""
     unshared: frozenset[str] = frozenset()
     """Words that only some in its namespace said. No answer that shows one is stored or served."""
     internal: bool = False

@@ -67,8 +67,9 @@ class RecentQuestions:
             self._follow()
             near = self._near(lookup, vector)
             parts = self._parts(lookup) if near else {}
-            # The steps of one agent's turn share its question, and are no lost hit.
-            alike = [q for q in near if ("tool_results" in q.parts) == ("tool_results" in parts)]
+            # An agent's steps, and an engine that it calls, share a question and are no lost hit.
+            kinds = {"tool_results", "engine"}
+            alike = [q for q in near if kinds.intersection(q.parts) == kinds.intersection(parts)]
             differences = [(_differing(parts, each.parts), each.key) for each in alike[:-5:-1]]
             for names, key in sorted(differences, key=lambda each: len(each[0]))[:2]:
                 if names and self._store.read(key, self._clock()).entry:

@@ -131,7 +131,7 @@ class Pipeline:
                 decision = Bypass(CHANGED)
         except Exception as error:
             decision = Bypass(self.recorder.fault(error))
-        if request.internal:
+        if request.internal or (request.seed and request.admits_seed):
             return decision
         if request.seed:
             return (yield from self._seed(request.seed, decision, confirm))

@@ -147,7 +147,8 @@ class EngineCall(CachedCall):
             uncacheable=found.uncacheable,
             # An approved answer is stored as any other is, with its evidence.
             mode=call.mode if self._seed is None else Mode.REFRESH,
-            seed=None,
+            seed=self._seed,
+            admits_seed=True,
         )
         request = request_for(
             [*map(turn_of, asked.history), Turn("user", asked.question)],

@@ -30,7 +30,7 @@ class _WordingCall(EngineCall):
         self._seed = None
         # A refresh must reach the prompt that the stored answer was made from.
         mode = Mode.USE if request.mode is Mode.REFRESH else request.mode
-        return replace(request, mode=mode, internal=True)
+        return replace(request, mode=mode, seed=None, internal=True)
 
     def _replay(self, hit: Hit) -> Any:
         return self._rebuilt[hit.entry.id]

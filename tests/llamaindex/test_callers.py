@@ -173,6 +173,7 @@ def test_a_miss_names_the_part_that_differs(index, llm, cache):
         engine = make_engine(index, llm, top_k, text_qa_template=prompt)
         return decision(attach(engine, cache).query(QUESTION))
 
+    attach(llm, cache).complete(QUESTION)
     assert miss()["reason"] == "no_candidate"
     assert "variable:plan" in miss(plan="gold")["detail"]
     assert "similarity_top_k" in miss(top_k=3)["detail"]
@@ -194,10 +195,11 @@ async def test_a_seeded_answer_rests_on_the_seeders_evidence(
     assert (await ask(engine, QUESTION))[0] == "Answer 2."
 
 
-def test_a_seeded_answer_may_give_an_address(engine, cache):
-    with cache.seed("Write to ann.lee@acme.com."):
+@pytest.mark.parametrize("text", ["Write to ann.lee@acme.com.", "Sorry, I can't help with that."])
+def test_a_seeded_answer_may_give_an_address_or_decline(engine, cache, text):
+    with cache.seed(text):
         engine.query(QUESTION)
-    assert str(engine.query(REWORDING)) == "Write to ann.lee@acme.com."
+    assert str(engine.query(REWORDING)) == text
 
 
 def test_a_tenant_in_the_tracing_tags_keeps_callers_apart_and_can_be_erased(engine, cache):
