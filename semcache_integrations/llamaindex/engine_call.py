@@ -168,7 +168,12 @@ class EngineCall(CachedCall):
             return False
         findings, stands = outcome
         evidence = [finding.nodes for finding in findings]
-        if stands:
+        filters = digest(self._fingerprint.filters)
+        # Filters may be all that keeps two customers apart, and each may own a copy of one text.
+        is_copy = (
+            stands and filters != packed["filters"] and _origins(evidence) != packed["origins"]
+        )
+        if stands := stands and not is_copy:
             response = responses.unpack(entry.text, packed, evidence, self._attachment.schemas)
             evidence.append(response.source_nodes)
         as_sent = self._fingerprint.as_sent(_contexts(evidence))
@@ -180,7 +185,8 @@ class EngineCall(CachedCall):
             return False
         # The entry may be right for a caller with other rights, so this one's goes beside it.
         self._is_redirected = True
-        own = digest(as_sent, repr([sorted(finding.hashes()) for finding in findings]))
+        hashes = [sorted(finding.hashes()) for finding in findings]
+        own = digest(as_sent, repr(hashes), filters if is_copy else "")
         parts = self._request.parts
         return replace(
             self._request, parts={**parts, "documents": parts.get("documents", "") + own}
@@ -257,6 +263,8 @@ class EngineCall(CachedCall):
             "known": sorted(recording.passages),
             # A refreshed answer is filed under the wording of the one that it replaces.
             "query": None if query == self._request.question and not refreshes else query,
+            "filters": digest(self._fingerprint.filters),
+            "origins": _origins(trail.nodes()),
             "as_sent": self._fingerprint.as_sent(contexts),
         }
         if payload["schema"]:
@@ -291,6 +299,10 @@ class EngineCall(CachedCall):
             return Answer(text, payload, tuple(sorted(recording.sources)), documents, flaw=flaw)
 
         return answer
+
+
+def _origins(evidence: Iterable[Nodes]) -> str:
+    return digest(*(n.node.ref_doc_id or n.node_id for nodes in evidence for n in nodes))
 
 
 def _contexts(evidence: Iterable[Nodes]) -> list[str]:

@@ -83,6 +83,8 @@ class EngineFingerprint:
         self._answering: dict[str, Any] = {}
         self._rewriting: list[Any] = []
         self.parts: defaultdict[str, str] = defaultdict(str)
+        self.filters = ""
+        """Stands for what narrows retrieval and is left out of the parts."""
         self.ignored: list[str] = []
         self.uncacheable: Reason | None = None
         self.synthesizers: list[Any] = []
@@ -171,7 +173,9 @@ class EngineFingerprint:
         held = attributes(owner)
         if self._checked:
             # Callers who may see the same passages share an answer, unless they are two tenants.
-            held.pop(private_api.DOC_IDS, None)
+            self.filters += describe(
+                [held.pop(private_api.DOC_IDS, None), held.get(private_api.FILTERS)]
+            )
             held[private_api.FILTERS] = _tenant_filters(held.get(private_api.FILTERS))
         own_scalars_count = private_api.from_library(owner) or not self._checked
         narrowing = (private_api.FILTERS, private_api.DOC_IDS, private_api.STORE_ARGUMENTS)

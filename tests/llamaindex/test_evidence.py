@@ -124,14 +124,15 @@ def test_another_ranking_of_the_same_passages_misses(llm, cache, scores):
     assert not mark(engine.query(QUESTION))
 
 
-def test_tenants_with_filters_keep_their_own_entries(ingest, llm, cache):
-    index = ingest([document(name, TEXTS["password"], tenant=name) for name in "ab"])
+@pytest.mark.parametrize("key", ["tenant", "shop"])
+def test_tenants_with_filters_keep_their_own_entries(ingest, llm, cache, key):
+    index = ingest([document(name, TEXTS["password"], **{key: name}) for name in "abc"])
 
     def ask(tenant):
-        filters = MetadataFilters(filters=[MetadataFilter(key="tenant", value=tenant)])
+        filters = MetadataFilters(filters=[MetadataFilter(key=key, value=tenant)])
         return str(attach(make_engine(index, llm, filters=filters), cache).query(QUESTION))
 
-    assert [ask(tenant) for tenant in "abab"] == ["Answer 1.", "Answer 2."] * 2
+    assert [ask(tenant) for tenant in "abcabc"] == ["Answer 1.", "Answer 2.", "Answer 3."] * 2
 
 
 async def test_an_unrelated_change_keeps_the_answer(engine, index, ask):
