@@ -19,11 +19,15 @@ class BedrockListener:
     def __init__(self, model: object) -> None:
         self.heard: list[object] = []
         client: Any = vars(model).get("client")
-        if type(client).__module__ == "botocore.client":
+        self._listens = type(client).__module__ == "botocore.client"
+        if self._listens:
             for operation in ("InvokeModel", "InvokeModelWithResponseStream"):
                 event = f"after-call.bedrock-runtime.{operation}"
                 client.meta.events.register(event, _overhear, unique_id=f"semcache.{operation}")
             _listeners.set((*(ref for ref in _listeners.get() if ref()), weakref.ref(self)))
+
+    def missed(self) -> bool:
+        return self._listens and not self.heard
 
 
 def _overhear(parsed: dict[str, Any], **_: object) -> None:

@@ -100,6 +100,9 @@ def watch(model: object) -> Callable[[object], Reason | None]:
             unfinished = any(r.get("model_provider") in _ALWAYS_END for r in records) and not any(
                 "status" in record or not _ENDINGS.isdisjoint(record) for record in records
             )
+        # BedrockLLM's async calls leave the context, and so can't be heard.
+        if listener.missed() and not any(e for r in records for e in _endings("", r)):
+            return _UNKNOWN
         overheard = Stream()
         for body in listener.heard:
             overheard.add(body)
@@ -124,7 +127,7 @@ class Stream:
             self._marks_end |= (
                 not _ENDINGS.isdisjoint(record)
                 or not {"done", "contentBlockDelta"}.isdisjoint(record)
-                or str(record.get("type")).startswith("response.")
+                or str(record.get("type")).startswith(("response.", "content_block_"))
             )
 
     def flaw(self) -> Reason | None:

@@ -156,13 +156,18 @@ def test_a_guardrails_words_are_not_stored(
     assert kept_out(events) == reasons
 
 
-@pytest.mark.parametrize("name", ["bedrock mistral", "bedrock text"])
-async def test_bedrocks_endings_are_heard_in_async_calls_too(provider, cache, events, name):
-    model = cached(MODELS[name](provider.url), cache)
+async def test_bedrocks_endings_are_heard_in_async_calls_too(provider, cache, events):
+    model = cached(MODELS["bedrock mistral"](provider.url), cache)
     for provider.ending in ("length", None):
         await model.ainvoke(QUESTION)
         assert [chunk async for chunk in model.astream(QUESTION)]
     assert (kept_out(events), provider.calls) == (["truncated"] * 2, 3)
+
+
+async def test_a_reply_whose_ending_cannot_be_heard_is_not_stored(provider, cache, events):
+    provider.ending = "length"
+    await cached(MODELS["bedrock text"](provider.url, streaming=True), cache).ainvoke(QUESTION)
+    assert kept_out(events) == ["unknown_ending"]
 
 
 def test_the_apps_own_calls_to_that_client_are_as_before(provider, cache):
