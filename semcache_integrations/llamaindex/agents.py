@@ -32,7 +32,8 @@ def workflow_of(spans: Iterable[Span]) -> Workflow | None:
 
 
 def tools_of(workflow: object) -> list[BaseTool]:
-    lists = [getattr(holder, "tools", None) for holder in agents_in(workflow) or [workflow]]
+    holders: Sequence[object] = agents_in(workflow)
+    lists = [getattr(holder, "tools", None) for holder in holders or [workflow]]
     tools = [tool for each in lists if isinstance(each, list | tuple) for tool in each]
     tools += [_HANDOFF] if isinstance(workflow, AgentWorkflow) else []
     return [tool for tool in tools if isinstance(tool, BaseTool)]

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import takewhile
 from typing import Any
 
-from llama_index.core.instrumentation.dispatcher import active_instrument_tags
+from llama_index_instrumentation.dispatcher import active_instrument_tags
 
 from ..adapters.idle import IdleWatch
 from ..adapters.second_tries import GivenAnswer, as_second_try
@@ -31,6 +31,7 @@ _END: Any = object()
 class CachedCall(ABC):
     """Its steps serve threads and coroutines alike."""
 
+    _request: Request
     unreadable: str
     """Names the reason for a bypass when the call can't be read."""
 

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from llama_index.core.base.response.schema import PydanticResponse, Response
 from llama_index.core.callbacks import CallbackManager, CBEventType, EventPayload
-from llama_index.core.instrumentation import get_dispatcher
 from llama_index.core.instrumentation.events.synthesis import (
     SynthesizeEndEvent,
     SynthesizeStartEvent,
 )
 from llama_index.core.llms import ChatMessage
 from llama_index.core.schema import MetadataMode, QueryBundle
+from llama_index_instrumentation import get_dispatcher
 
 from ..adapters import replies
 from ..adapters.conversation import Turn, request_for
@@ -258,7 +258,7 @@ class EngineCall(CachedCall):
         recording.sources |= sources_of(response.source_nodes)
         refreshes = self._request.mode is Mode.REFRESH
         contexts = _contexts([*trail.nodes(), response.source_nodes])
-        payload = responses.pack(response, trail.nodes()) | {
+        payload: dict[str, Any] = responses.pack(response, trail.nodes()) | {
             "trail": trail.as_json(),
             "known": sorted(recording.passages),
             # A refreshed answer is filed under the wording of the one that it replaces.

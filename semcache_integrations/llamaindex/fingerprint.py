@@ -114,8 +114,10 @@ class EngineFingerprint:
         for each in self._rewriting:
             if isinstance(each, BasePromptTemplate):
                 yield from self._variables(each, context, ignored=False).values()
-                if not is_library(type(each)):
-                    yield each.format(**self._given(each, context) | {"query_str": QUESTION_SLOT})
+                if not private_api.from_library(each):
+                    given = self._given(each, context)
+                    given["query_str"] = QUESTION_SLOT
+                    yield each.format(**given)
             else:
                 yield each.completion_to_prompt(context)
                 yield each.messages_to_prompt([ChatMessage(context)])
@@ -193,7 +195,7 @@ class EngineFingerprint:
             found = fingerprint(None, values, ignore=self._ignore, view=self._view, kind="variable")
             found.parts.pop("variable", None)
             self._add(self._numbers[id(prompt)], found)
-        if prompt.function_mappings or not is_library(type(prompt)):
+        if prompt.function_mappings or not private_api.from_library(prompt):
             self._rewriting.append(prompt)
         read = dict.fromkeys(("kwargs", "function_mappings", "template_vars"))
         return attributes(prompt) | read | self._own_messages(prompt)

@@ -134,7 +134,7 @@ def chunks_of(reply: Reply) -> Iterator[Reply]:
 
 
 def _encode(value: Any) -> Any:
-    kind = type(value)
+    kind: type = type(value)
     if isinstance(value, BaseModel | Enum) and is_library(kind):
         held = value.value if isinstance(value, Enum) else dict(value)
         return {"$class": [kind.__module__, kind.__name__], "value": _encode(held)}
