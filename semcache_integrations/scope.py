@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, StrEnum
 from functools import lru_cache
 from inspect import CO_ASYNC_GENERATOR, CO_GENERATOR
@@ -52,6 +52,8 @@ class _Block:
     outer: "_Block | None" = None
     in_generator: bool = False
     ended_early: bool = False
+    inner: "dict[str, set[_Block]]" = field(default_factory=dict)
+    """The open blocks within it, in any context, by the tenant's or user's name that they set."""
 
 
 _TOP = _Block(MappingProxyType({}), Mode.USE, MappingProxyType({}))
@@ -63,6 +65,11 @@ _in_generators: dict[FrameType, _Block] = {}
 
 def current_scope() -> Scope:
     return _current().scope
+
+
+def out_of_reach() -> list[str]:
+    """The names for who is asking that open blocks have set in contexts branched off this one."""
+    return [name for name, blocks in list(_current().inner.items()) if blocks]
 
 
 def current_spelling() -> Scope:
@@ -176,10 +183,15 @@ def _entered(dimensions: Scope, mode: Mode | None, seed: str | None = None) -> I
     # What was told to stay out of the cache stays out.
     if mode is None or (mode is Mode.REFRESH and outer.mode is not Mode.USE):
         mode = outer.mode
-    scope = MappingProxyType({**outer.scope, **as_scope(dimensions)})
+    named = as_scope(dimensions)
+    scope = MappingProxyType({**outer.scope, **named})
     spelled = MappingProxyType({**outer.spelled, **dimensions})
     block = _Block(scope, mode, spelled, seed or outer.seed, outer, bool(generator))
     _block.set(block)
+    identities = [name for name in named if role(name) in ("tenant", "user")]
+    listings = [each.inner.setdefault(n, set()) for each in _outwards(outer) for n in identities]
+    for listing in listings:
+        listing.add(block)
     enclosing = None
     if generator:
         enclosing = _in_generators.get(generator)
@@ -187,6 +199,8 @@ def _entered(dimensions: Scope, mode: Mode | None, seed: str | None = None) -> I
     try:
         yield
     finally:
+        for listing in listings:
+            listing.discard(block)
         if generator and enclosing:
             _in_generators[generator] = enclosing
         elif generator:
@@ -210,10 +224,14 @@ def _current() -> _Block:
         frame = frame.f_back
     if not (frame and own):
         return found
-    innermost = found
-    while innermost.outer and not innermost.in_generator:
-        innermost = innermost.outer
+    innermost = next((each for each in _outwards(found) if each.in_generator), None)
     return found if innermost is own else own
+
+
+def _outwards(block: _Block | None) -> Iterator[_Block]:
+    while block:
+        yield block
+        block = block.outer
 
 
 def _entering_generator() -> FrameType | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..errors import StoreError
 from ..options import Options
-from ..scope import Scope, as_scope, dimension, folded, role
+from ..scope import Scope, as_scope, dimension, folded, out_of_reach, role
 from ..stores import Store
 from ..stores.base import Snapshot
 from ..stores.breaker import check_writable
@@ -28,6 +28,11 @@ _LOST = Reason(
     "no_tenant",
     f"this cache has had a tenant or a user, and this call has neither. {_HOW} If such calls may "
     "share answers, pass SemanticCache(require_tenant=False).",
+)
+_PARTLY_LOST = Reason(
+    "no_tenant",
+    f"an open cache.scope names a tenant or a user that did not reach this call. {_HOW} If it is "
+    "another request's, give this call a cache.scope of its own.",
 )
 
 
@@ -61,10 +66,13 @@ class Tenancy:
 
     def refusal(self, scope: ResolvedScope, snapshot: Snapshot) -> Reason | None:
         self._is_saved = HAS_TENANTS in snapshot.paused
-        if self._required:
-            return None if "tenant" in scope.roles else _REQUIRED
-        is_lost = not scope.roles and (self._has_tenants or self._is_saved)
-        return _LOST if is_lost and self._required is None else None
+        if self._required is False:
+            return None
+        if self._required and "tenant" not in scope.roles:
+            return _REQUIRED
+        if not scope.roles:
+            return _LOST if self._has_tenants or self._is_saved else None
+        return _PARTLY_LOST if any(name not in scope.whole for name in out_of_reach()) else None
 
     def save(self) -> None:
         """Tell other processes, and this one after a restart."""

@@ -119,3 +119,33 @@ def test_a_scope_that_names_nobody_requires_nobody(cache):
         pass
     cache.get_or_compute(QUESTION, Model())
     assert cache.get_or_compute(QUESTION, never) == "Answer 1."
+
+
+@pytest.mark.parametrize(("kept", "lost"), [("tenant", "user_id"), ("user", "org_id")])
+def test_a_scope_that_is_lost_in_part_shares_nothing(cache, kept, lost):
+    app = FastAPI()
+
+    async def outer():
+        with cache.scope(**{kept: "same"}):
+            yield
+
+    def inner(x_id: Annotated[str, Header()], _: Annotated[None, Depends(outer)]):
+        with cache.scope(**{lost: x_id}):
+            yield x_id
+
+    @app.get("/")
+    def ask(name: Annotated[str, Depends(inner)]):
+        return cache.get_or_compute(QUESTION, lambda: name)
+
+    client = TestClient(app)
+    assert [client.get("/", headers={"x-id": name}).json() for name in "ab"] == ["a", "b"]
+    assert cache.stats().bypasses == {"no_tenant": 2}
+
+
+def test_calls_for_a_whole_tenant_hit_beside_those_for_one_user(cache):
+    def for_tenant(model):
+        with cache.scope(tenant="a"):
+            return cache.get_or_compute(QUESTION, model)
+
+    with cache.scope(tenant="a", user=1), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(for_tenant, Model()).result() == pool.submit(for_tenant, never).result()

@@ -154,3 +154,9 @@ def test_custom_models_that_keep_their_own_turns_stay_apart():
     ann.invoke("I use Windows.")
     bob.invoke("I use Linux.")
     assert ann.invoke(QUESTION).text != bob.invoke(QUESTION).text
+
+
+def test_a_user_that_a_thread_pool_loses_is_missed_though_the_tenant_is_passed(cache, events):
+    with cache.scope(user="ann"), ThreadPoolExecutor(1) as pool:
+        pool.submit(Chat().invoke, QUESTION, {"metadata": {"tenant": "a"}}).result()
+    assert reasons(events, "bypass") == ["no_tenant"]
