@@ -306,7 +306,7 @@ class Pipeline:
         self, lookup: Lookup, entry: Entry, confirm: Confirm | None
     ) -> Steps[Reason | Request | None]:
         """Why an entry that answers the question is not for this caller."""
-        if lookup.request.unshared and shows(entry.text, lookup.request.unshared):
+        if shows(entry, lookup.request.unshared):
             return PERSONAL
         if confirm is None:
             return None
@@ -434,7 +434,7 @@ class Pipeline:
         if request.seed:
             # "We can't do that" may be the approved answer, and no caller's details went into it.
             return None if reason and reason.name in ("refusal", "non_answer") else reason
-        if reason is None and request.unshared and shows(answer.text, request.unshared):
+        if reason is None and shows(answer, request.unshared):
             return PERSONAL
         return reason or shown_value(answer, (*request.ignored, *lookup.scope.ignored), request)
 

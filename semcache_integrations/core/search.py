@@ -64,7 +64,7 @@ class Search:
         """The entry of another wording, if it is still there and the answer can stand for it."""
         if old is None or old.entry.key == lookup.address.key or self.chooser_for(lookup):
             return None
-        if shows(answer.text, asides(lookup.address.question, old.entry.question)):
+        if shows(answer, asides(lookup.address.question, old.entry.question)):
             return None
         return next(iter(self._store.entries([old.entry.id], self._clock())), None)
 
@@ -113,4 +113,4 @@ class Search:
 
 
 def _is_personal(entry: Entry, question: str) -> bool:
-    return shows(entry.text, asides(entry.question, question))
+    return shows(entry, asides(entry.question, question))
