@@ -8,6 +8,7 @@ from langchain_core.outputs import ChatGeneration, Generation
 
 from ..adapters import replies
 from ..cache import SemanticCache
+from ..policy.non_answer import is_non_answer
 from ..types import Answer, Confirmed, Decision, Entry, Hit, Miss, Reason
 from .answers import EndingCheck, to_answer, to_generations
 from .call import ModelCall
@@ -42,12 +43,10 @@ class ModelLookup:
         """Why the model was called, for its reply's metadata."""
 
     def lookup(self) -> list[Generation] | None:
-        request = self._translated.request
-        return self._settle(self._cache.lookup(request, **self._options()))
+        return self._settle(self._cache.lookup(self._translated.request, **self._options()))
 
     async def alookup(self) -> list[Generation] | None:
-        request = self._translated.request
-        return self._settle(await self._cache.alookup(request, **self._options()))
+        return self._settle(await self._cache.alookup(self._translated.request, **self._options()))
 
     def admit(self, generations: Sequence[Generation]) -> None:
         if self._miss:
@@ -83,7 +82,7 @@ class ModelLookup:
 
     def _settle(self, decision: Decision) -> list[Generation] | None:
         if isinstance(decision, Hit):
-            self._note(decision.entry.id, decision.entry.text)
+            note_answer(self._cache, decision.entry.id, decision.entry.text, self._translated.run)
             is_chat = isinstance(self._model, BaseChatModel)
             return to_generations(decision, self._translated, is_chat=is_chat)
         self.mark = decision.metadata()
@@ -104,23 +103,25 @@ class ModelLookup:
             return Answer("", flaw=Reason("unstorable", detail))
 
     def _admitted(self, entry_id: int | None, answer: Answer) -> None:
-        self._note(entry_id, answer.text)
+        if entry_id:
+            note_answer(self._cache, entry_id, answer.text, self._translated.run)
         self.mark = {**(self.mark or {}), "stored": entry_id is not None}
         if answer.flaw:
             self.mark["not_stored"] = str(answer.flaw)
 
     def _finish(self, generations: Sequence[Generation]) -> None:
         self.close()
+        wordings = run.trace.wordings if (run := self._translated.run) else []
+        if wordings and any(is_non_answer(each.text) for each in generations):
+            # They found nothing of use, so whoever rephrases must get a search of their own.
+            for cache, entry_id in wordings:
+                cache.discard([entry_id])
         for generation in generations if self.mark and self._model is not None else ():
             if isinstance(generation, ChatGeneration):
                 # A copy, since a model may keep the message that it returned.
                 details = {**generation.message.response_metadata, "semcache": self.mark}
                 update = {"response_metadata": details}
                 generation.message = generation.message.model_copy(update=update)
-
-    def _note(self, entry_id: int | None, text: str) -> None:
-        if entry_id:
-            note_answer(self._cache, entry_id, text, self._translated.run)
 
 
 class PendingLookups(InlineHandler):

@@ -1,11 +1,11 @@
-"""The wording with which `cached(retriever)` searches.
+"""The search of `cached(retriever)`.
 
 Two wordings of a question find different documents at the tail of the list, and so make different
 prompts. Searching with the first wording makes the lists equal, and is still live.
 """
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -36,37 +36,52 @@ class WordingSearch:
     def __init__(
         self,
         retriever: BaseRetriever,
+        invoke: Callable[..., Any],
         adapter: LangChainCache,
         arguments: Mapping[str, Any],
         *,
         asynchronous: bool,
     ) -> None:
         self._retriever, self._adapter, self._asynchronous = retriever, adapter, asynchronous
+        self._search = partial(invoke, retriever, **arguments)
         is_vectors = isinstance(retriever, VectorStoreRetriever)
         self._store: Any = getattr(retriever, "vectorstore", None) if is_vectors else None
         self._arguments = {**(getattr(retriever, "search_kwargs", None) or {}), **arguments}
         self._k: int = self._arguments.get("k") or 4
 
     def steps(self, question: Any, config: RunnableConfig | None) -> Steps[Any]:
-        """Return the stored wording of the question, or in any doubt the question itself."""
-        if not isinstance(question, str):
-            return question
+        """Return what the stored wording finds, or in any doubt what the question itself does."""
+        wording, best = question, []
         try:
-            return (yield from self._wording(question, ensure_config(config)))
+            wording = yield from self._wording(question, ensure_config(config))
+            if wording != question and self._store is None:
+                unseen = {**ensure_config(config), "callbacks": [], "run_id": None}
+                best = (yield Invoke(self._search, question, unseen))[:1]
         except Exception as error:
             logger.debug("The search for a stored wording raised %s", type(error).__name__)
-            return question
+            wording = question
+        found = yield Invoke(self._search, wording, config)
+        # Any other retriever can't show what lay near the question, only what it finds best now.
+        if best and best[0].page_content not in (each.page_content for each in found):
+            return (yield Invoke(self._search, question, config))
+        return found
 
-    def _wording(self, question: str, config: RunnableConfig) -> Steps[str]:
+    def _wording(self, question: Any, config: RunnableConfig) -> Steps[Any]:
+        if not isinstance(question, str):
+            return question
         cache = self._adapter.cache
         run = run_of(getattr(config.get("callbacks"), "parent_run_id", None))
         request = self._request(question, configs_around(config, run))
         lookup = partial(cache.alookup if self._asynchronous else cache.lookup, wait=False)
         decision = yield Invoke(lookup, request)
+        entry_id = decision.entry.id if isinstance(decision, Hit) else None
         if isinstance(decision, Miss) and not decision.withheld:
             near = yield from self._passages(question, min(max(WIDER * self._k, LEAST), MOST))
             answer = Answer("A wording to search with.", {"passage_hashes": sorted(near)})
-            yield Invoke(cache.aadmit if self._asynchronous else cache.admit, decision, answer)
+            admit = cache.aadmit if self._asynchronous else cache.admit
+            entry_id = yield Invoke(admit, decision, answer)
+        if run and entry_id:
+            run.trace.wordings.append((cache, entry_id))
         if not isinstance(decision, Hit) or decision.entry.question == question.strip():
             return question
         stored: str = decision.entry.question
@@ -103,10 +118,8 @@ class WordingSearch:
         )
 
     def _passages(self, query: str, k: int) -> Steps[set[str]]:
-        """Only a vector store is asked: any other retriever may call a model to search."""
-        if self._store is None:
+        if (store := self._store) is None:
             return set()
-        store = self._store
         search = store.asimilarity_search if self._asynchronous else store.similarity_search
         options = {n: v for n, v in self._arguments.items() if n not in _NOT_FOR_SIMILARITY}
         found = yield Invoke(partial(search, query, k=k, **options))

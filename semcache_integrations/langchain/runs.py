@@ -43,6 +43,8 @@ class Trace:
         self.replies: deque[str] = deque(maxlen=16)
         self.retrievals: deque[list[Document]] = deque(maxlen=256)
         self.asked: dict[int, object] = {}
+        self.wordings: list[tuple[SemanticCache, int]] = []
+        """The entries with whose wording `cached(retriever)` searched."""
         self.run_ids: set[UUID] = set()
 
     @property

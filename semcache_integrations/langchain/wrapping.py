@@ -98,14 +98,13 @@ def _model_methods(kind: Any, adapter: LangChainCache) -> dict[str, Any]:
 
 def _retriever_methods(kind: Any, adapter: LangChainCache) -> dict[str, Any]:
     def invoke(self: Any, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        search = WordingSearch(self, adapter, kwargs, asynchronous=False)
-        return kind.invoke(self, steps.run(search.steps(input, config)), config, **kwargs)
+        search = WordingSearch(self, kind.invoke, adapter, kwargs, asynchronous=False)
+        return steps.run(search.steps(input, config))
 
     async def ainvoke(
         self: Any, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Any:
-        search = WordingSearch(self, adapter, kwargs, asynchronous=True)
-        wording = await steps.arun(search.steps(input, config))
-        return await kind.ainvoke(self, wording, config, **kwargs)
+        search = WordingSearch(self, kind.ainvoke, adapter, kwargs, asynchronous=True)
+        return await steps.arun(search.steps(input, config))
 
     return {"invoke": invoke, "ainvoke": ainvoke}

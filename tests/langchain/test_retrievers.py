@@ -3,6 +3,7 @@
 import pytest
 from langchain_core.documents import Document
 from langchain_core.embeddings import DeterministicFakeEmbedding
+from langchain_core.retrievers import BaseRetriever
 from langchain_core.vectorstores import InMemoryVectorStore, VectorStoreRetriever
 
 from semcache_integrations.langchain import cached
@@ -53,7 +54,7 @@ def test_a_wording_stays_within_its_tenant_and_out_of_a_skipped_call(cache):
         retriever.invoke(question, {"configurable": {"tenant_id": tenant}})
     with cache.scope(tenant="a"), cache.skip():
         retriever.invoke(REWORDED)
-    assert shelf.queries == [QUESTION, REWORDED, QUESTION, REWORDED]
+    assert shelf.queries == [QUESTION, REWORDED, REWORDED, QUESTION, REWORDED]
 
 
 def test_a_wording_that_names_its_asker_is_searched_for_nobody_else(cache):
@@ -67,3 +68,29 @@ def test_the_retriever_works_when_the_cache_does_not(cache, store):
     retriever = cached(store.as_retriever(), cache)
     cache.close()
     assert retriever.invoke(REWORDED) == store.similarity_search(REWORDED)
+
+
+async def test_any_retriever_gives_a_new_document_that_only_the_rewording_finds(cache):
+    class ByWording(BaseRetriever):
+        pages: dict
+
+        def _get_relevant_documents(self, query):
+            return [Document(page) for page in self.pages[query]]
+
+    retriever = ByWording(pages={QUESTION: ["Reset.", "Login."], REWORDED: ["Reset.", "Email."]})
+    chain = rag(cached(retriever, cache), Chat())
+    first = chain.invoke(QUESTION)
+    assert chain.invoke(REWORDED) == await chain.ainvoke(REWORDED) == first
+    retriever.pages[REWORDED].insert(0, "The new way.")
+    assert first != chain.invoke(REWORDED) == await chain.ainvoke(REWORDED)
+    del retriever.pages[REWORDED]
+    with pytest.raises(KeyError):
+        chain.invoke(REWORDED)
+
+
+def test_a_wording_that_led_to_no_answer_is_not_forced_on_whoever_rephrases(cache):
+    shelf = Shelf(documents=[LINKS])
+    chain = rag(cached(shelf, cache), Chat(script=["I don't know."]))
+    chain.invoke(QUESTION)
+    answer = chain.invoke(REWORDED)
+    assert shelf.queries == [QUESTION, REWORDED] and chain.invoke(QUESTION) == answer
