@@ -21,6 +21,10 @@ _WRITTEN_CALL = re.compile(
             # ReAct
             rf"^[ \t*]*(?:Action|Tool)(?: \d+)?[ *]*:[ \t*`]*{_NAME}`?(?:[(\[]|: |[ \t\r]*$)",
             r"^[ \t*]*Action(?: \d+)?[ *]*:[ \t*]*(\w[^\n]{0,63})\n\s{0,9}\**Action(?: \d+)? Input",
+            # A labelled call, and a reply that is only a call
+            rf"^[ \t*]*(?i:(?:tool|function|use)[ _](?:call|tool)|call)[ *]*:?[ \t*`]*{_NAME} ?\{{",
+            rf"^[ \t*]*(?i:(?:tool|function|use)[ _](?:call|tool)|call:)[ *:`]*{_NAME}(?:\(|$)",
+            rf"\A\s*\[?(?=[a-z]+_){_NAME}\([^\n]*\)\]?\s*\Z",
             # JSON
             rf"""["'](?:action|tool|tool_name|function|function_name)["']\s*:\s*["']{_NAME}["']""",
             rf"""["']name["']\s*:\s*["']{_NAME}["']\s*,\s*{_ARGUMENTS}""",

@@ -52,7 +52,7 @@ _REFUSAL = Phrases(
     "|engage|support|participate|process|complete|respond|reveal|access|browse|perform|helping"
     "|assisting|condone|tell you(?! how (?:much|happy|glad)))"
     "|(?:must|have to|will have to) (?:respectfully )?(?:decline|refuse)|refuse to"
-    "|do not have (?:access to|the ability to|real time))",
+    "|do not have (?:access to|the ability to|real time)|can only (?:answer|help|assist))",
     f"(?:sorry|apologi[sz]e|afraid|unfortunately) (?:\\. )?(?:but )?i {_CAN_NOT}",
     "^(?:that|this) (?:_ )?(?:is not something i can|(?:goes|is) against my|violates (?:my|our))",
     "(?:dabei|damit) kann ich (?:_ ){0,2}nicht helfen"
@@ -65,7 +65,8 @@ _NOT_KNOWN = [
     "|aware|familiar|idea|clue|understand|find|locate|determine|verify|confirm|retrieve|fetch|tell"
     "|say|answer)",
     f"i (?:_ ){{0,3}}{_NOT} (?:_ ){{0,4}}(?:{_FACTS}|anything|any|catch|get that|follow|look|reach"
-    "|generate|process|complete|connect|load|figure)|i (?:am unsure|(?:found|have) nothing)",
+    "|generate|process|complete|connect|load|figure|get an? (?:response|reply))"
+    "|i (?:am unsure|(?:found|have) nothing)",
     f"(?:we (?:do not have|have no|could not find)|i (?:would )?need) ~ {_FACTS}",
     "(?:that|this) is (?:outside|beyond) ~ (?:my|the scope)",
     f"{_THE_SOURCE} {_DOES_NOT} (?:_ ){{0,2}}{_TELL}",
@@ -88,12 +89,13 @@ _NOT_KNOWN = [
 ]
 _FAULT = "(?:error|problem|issue|trouble|difficult(?:y|ie)|snag|glitch|hiccup)s?"
 _FAILED = [
-    "something (?:has )?(?:went|gone) wrong|(?:_ ){0,3}error(?: $| (?:has )?(?:occurred|happened"
-    "|prevented|stopped))|(?:that|it) did not (?:work|go through)",
+    "something (?:has )?(?:(?:went|gone) wrong|broke|failed)|(?:that|it) did not (?:work|go"
+    " through)|(?:_ ){0,3}error(?: $| \\d+ $| (?:has )?(?:occurred|happened|prevented|stopped))",
     f"there (?:was|has been|_ to be) an? (?:_ )?{_FAULT}",
     f"(?:i|we|our|the _ (?:is|are)) ~ (?:encounter\\w*|r[au]n\\w* into|hit|had|having|facing"
     f"|experienc\\w+) ~ {_FAULT}",
-    "(?:_ ){0,2}(?:service|server|system|request|tool|search|api|database|model)s? (?:failed"
+    "(?:_ ){0,2}(?:service|server|system|request|tool|search|lookup|api|database|model)s? (?:failed"
+    "|could not be (?:processed|completed|reached) $"
     "|timed out|(?:is |are )?(?:temporarily|currently|overloaded|(?:down|unavailable)(?: $| right"
     "| at the)))",
     "agent stopped due to|need more steps|rate limit (?:exceeded|reached)|try again later",

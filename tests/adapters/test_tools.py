@@ -18,6 +18,10 @@ from semcache_integrations.adapters.tools import tool_refusal, with_new_call_ids
         '<function=send_mail>{"to": "Ann"}</function>',
         '<invoke name="send_mail">',
         "[TOOL_CALLS]send_mail[ARGS]{}",
+        'I will write to her.\nTOOL_CALL: send_mail(to="Ann")',
+        'CALL send_mail {"to": "Ann"}',
+        "USE_TOOL: send_mail\nARGS: Ann",
+        'send_mail("Ann")',
         "```tool_code\nsend_mail(to='Ann')\n```",
     ],
 )
@@ -38,6 +42,8 @@ def test_a_call_in_any_other_form_is_known_by_the_name_of_a_tool_on_offer():
         '{"action": "Final Answer", "action_input": "Open Settings."}',
         '{"name": "Ann", "age": 30}',
         "Use the search box.",
+        "Call support (weekdays only).",
+        "Use it like this:\nread_csv(path)",
     ],
 )
 def test_an_answer_is_not_taken_for_a_call(text):
