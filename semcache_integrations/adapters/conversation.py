@@ -14,8 +14,10 @@ from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
 from ..matching.asides import asides, names_in, telling_words
+from ..options import Options
 from ..policy import WORDING_TASK, sets_standing_task
 from ..policy.policy import MAX_SIZE
+from ..policy.wording_task import grades_documents
 from ..primitives.text import QUESTION_SLOT
 from ..scope import Scope
 from ..types import Reason, Request
@@ -46,6 +48,12 @@ _CONDENSES = re.compile(
     r"|(?:rephrase|reformulate|rewrite|condense)\b.{0,40}\b(?:question|query|message|follow)",
     re.IGNORECASE,
 )
+# "Your parcel is late" and "you owe 40", but not "if you have questions".
+_TELLS_OF_USER = re.compile(
+    r"[$£€]\d|(?<!hope )\byour (?:\w+ ){1,4}(?:is|are|was|were|has|have|will)\b"
+    r"|(?<!if )(?<!hope )(?<!do )\byou(?: are|['’]re| were| have| had|['’]ve| owe| \w+[^e]ed)\b",
+    re.IGNORECASE,
+)
 _SHORT = re.compile(r"\d{1,3}|.|True|False")
 _PLAIN_QUESTION = re.compile(r"[^:\n<{]{1,300}\?\s*")
 _NO_VALUES: Variables = MappingProxyType({})
@@ -64,15 +72,10 @@ class Turn(NamedTuple):
     """What the app's template put into this turn. None if no template wrote it."""
 
 
-class _Options(Protocol):
-    def ignores(self, name: str, /) -> bool: ...
-
-
 class ConversationCache(Protocol):
     """What a conversation needs of `SemanticCache`."""
 
-    @property
-    def options(self) -> _Options: ...
+    options: Options
 
     def stored_wording(self, question: str, answer: str, scope: Scope, /) -> str | None: ...
 
@@ -118,9 +121,12 @@ def request_for(
         asked, exact_only = "(no text)", NO_QUESTION
 
     history, greetings = _without_greetings(history, asked)
+    # An earlier turn can set the task: "Translate all that I say."
+    has_task = any(sets_standing_task(turn.text) for turn in history if turn.role == "user")
+    exact_only = exact_only or (WORDING_TASK if has_task else None)
     read_only = None
     if prompt.ignored_history or (history and cache.options.ignores("history")):
-        stands_alone = condensed or not points_back(asked)
+        stands_alone = not has_task and (condensed or not points_back(asked))
         # Without its history, a request to condense the history would get the question back.
         if stands_alone and not _CONDENSES.search("\n".join(prompt.instructions)):
             asked, history, read_only = condensed or asked, [], LATER_TURN
@@ -128,9 +134,6 @@ def request_for(
             prompt.parts["history"] += prompt.ignored_history
     history, unshared = _in_stored_words(history, call.scope, cache)
     prompt.parts["history"] += history
-    # An earlier turn can set the task: "Translate all that I say."
-    if any(sets_standing_task(turn.text) for turn in history if turn.role == "user"):
-        exact_only = exact_only or WORDING_TASK
 
     instructions = "\n".join(prompt.instructions)
     # Another process may not trust these tools, and must then not be served calls to them.
@@ -145,6 +148,8 @@ def request_for(
         shared = telling_words("\n".join([asked, instructions, *replies]))
         unshared, names = unshared - shared, names - shared
     parts = {name: call.parts.get(name, "") + repr(v) for name, v in prompt.parts.items() if v}
+    if call.is_data and not exact_only and grades_documents(instructions):
+        call = replace(call, is_data=False, exact_only=None)
     return replace(
         call,
         question=asked,
@@ -250,7 +255,8 @@ def _without_greetings(history: Sequence[Turn], question: str) -> tuple[list[Tur
         first, *replies = exchange
         is_courtesy = first.role == "user" and not first.rest and is_greeting(first.text)
         # "Hello! Is it about billing?" "Yes."
-        matters = points_back(question) and not all(is_greeting(turn.text) for turn in replies)
+        said = " ".join(turn.text for turn in replies if not is_greeting(turn.text))
+        matters = said and (points_back(question) or _TELLS_OF_USER.search(said))
         if not is_courtesy or matters or any(turn.calls for turn in replies):
             kept.append(exchange)
             question = first.text

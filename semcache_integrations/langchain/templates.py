@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import date
 from uuid import UUID
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.prompt_values import ChatPromptValue, PromptValue
 
 from ..adapters.question import Variables
@@ -18,6 +18,20 @@ def variables_of(inputs: object) -> Variables:
     if isinstance(inputs, dict):
         return {str(name): str(v) for name, v in inputs.items() if isinstance(v, _PRINTED)}
     return {}
+
+
+def inputs_of(given: object) -> Variables:
+    """A root run's variables. A graph's nodes often write its last message into their prompts."""
+    messages = given.get("messages") if isinstance(given, dict) else None
+    match messages[-1] if isinstance(messages, list | tuple) and messages else messages:
+        case (
+            HumanMessage(content=str(text))
+            | ("user" | "human", str(text))
+            | {"role": "user" | "human", "content": str(text)}
+            | str(text)
+        ):
+            return {"message": text, **variables_of(given)}
+    return variables_of(given)
 
 
 def fills(inputs: object, prompt: PromptValue) -> Iterator[tuple[str, Variables]]:

@@ -43,7 +43,7 @@ from .runs import (
     runs,
     watched_caches,
 )
-from .templates import fills, variables_of
+from .templates import fills, inputs_of, variables_of
 
 STREAMED = Reason(
     "streamed", "LangChain's .stream() goes around set_llm_cache; use model = cached(model, cache)"
@@ -106,7 +106,7 @@ class _RunWatcher(InlineHandler):
         **_: Any,
     ) -> list[Chore]:
         parent, (batch, graph, config) = runs.get(parent_run_id), find_run_origin()
-        trace = parent.trace if parent else Trace(variables_of(inputs))
+        trace = parent.trace if parent else Trace(inputs_of(inputs))
         if parent:
             batch = batch if parent.batch is None else parent.batch
             graph = parent.graph if graph is None else graph

@@ -7,7 +7,7 @@ from rapidfuzz.fuzz import ratio
 from ..primitives.text import plain
 from ..types import Answer, Request
 from .wording import Phrases, words
-from .wording_task import QUALITY, TEXT, WRITER
+from .wording_task import QUALITY, TEXT, WRITER, grades_documents
 
 _OPENING = 600
 _ABOUT_THE_MESSAGE = Phrases(
@@ -42,7 +42,9 @@ def answers_about_wording(request: Request, answer: Answer) -> bool:
         return True
     # A brief verdict, in terms that the message did not bring up.
     is_verdict = len(text) < 80 and _TERMS.occur_in(said) and not _TERMS.occur_in(words(message))
-    labels = [text, *_JSON_VALUE.findall(text)[:4]]
+    labels = (
+        [] if grades_documents(request.instructions) else [text, *_JSON_VALUE.findall(text)[:4]]
+    )
     return bool(request.instructions) and (
         is_verdict
         or any(_repeats(each.lower(), message) for each in [text, *text.split('"')[1::2]])

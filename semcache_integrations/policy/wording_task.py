@@ -151,6 +151,11 @@ _SETS_DATA = Phrases(
 _QUOTES_DATA = Phrases(
     f"^(?:(?:can|could|would|will) you )?{_ON_WORDS}|^(?:_ ){{0,6}}{_HOW_TO_SAY}"
 )
+_RELEVANCE = Phrases(
+    "(?:relevance of|whether|if|is|are) (?:_ ){0,3}(?:doc(?:ument)?|context|passage|chunk)s?"
+    " (?:_ ){0,2}to (?:_ ){0,2}(?:question|query)"
+)
+_OF_WORDS = Phrases(QUALITY, _EDIT)
 
 
 def asks_about_wording(question: str, instructions: str) -> bool:
@@ -161,6 +166,13 @@ def sets_standing_task(earlier_turn: str) -> bool:
     """Whether the user has set such a task for the rest of a chat: "Translate all that I say"."""
     said = words(plain(earlier_turn))
     return _IN_INSTRUCTIONS.occur_in(said) or _IN_QUESTION.occur_in(said)
+
+
+@lru_cache(maxsize=32)
+def grades_documents(instructions: str) -> bool:
+    """Whether it only asks if documents bear on the question, which no rewording changes."""
+    whole = words(plain(instructions))
+    return _RELEVANCE.occur_in(whole) and not _OF_WORDS.occur_in(whole)
 
 
 def is_only_data(request: Request) -> bool:

@@ -138,3 +138,23 @@ def test_two_prompts_make_one_request_only_if_they_read_the_same(cache):
 
 def test_an_empty_or_enormous_conversation_bypasses(cache):
     assert read([], cache).uncacheable and read(chat("word " * 300_000), cache).uncacheable
+
+
+@pytest.mark.parametrize(
+    ("reply", "counts"),
+    [
+        ("Hi! Your insulin order is delayed.", True),
+        ("Hello, you owe $40.", True),
+        ("Hey, I see you cancelled your plan.", True),
+        ("Hello! Hope you're well. Let me know if you have questions about your account.", False),
+        ("Hi, I'm the Mail assistant. What do you need?", False),
+    ],
+)
+def test_a_greetings_reply_counts_if_it_tells_of_the_user(cache, reply, counts):
+    assert ("history" in read(chat("hi", reply, QUESTION), cache).parts) == counts
+
+
+def test_a_task_that_an_earlier_turn_set_outlasts_ignoring_the_history(make_cache):
+    cache = make_cache(ignore=["history"])
+    turns = chat("Translate everything I say into French.", "Sure.", QUESTION)
+    assert read(turns, cache).parts != read(chat(QUESTION), cache).parts

@@ -209,3 +209,32 @@ def test_a_loop_whose_calls_are_text_follows_the_same_rules(make_cache, declared
     assert model.calls == (2 if declared else 3)
     model.probe.script = [] if declared else [action]
     assert run(QUESTION, "use the settings page") != "Open Settings."
+
+
+@pytest.mark.parametrize(
+    ("task", "calls"),
+    [
+        ("You are a grader assessing relevance of a retrieved document to a user question.", 0),
+        ("Say if the document is relevant to the question, and if the user is angry.", 1),
+    ],
+)
+def test_agentic_rag_that_formats_its_own_prompts_serves_a_rewording(server, search, task, calls):
+    model = client("openai", server)
+    schema = {"title": "Grade", "type": "object", "properties": {"score": {"type": "string"}}}
+
+    def prompt(words, state):
+        question, *_, found = state["messages"]
+        return f"{words}\nContext: {found.text}\nQuestion: {question.text}"
+
+    def answer(state):
+        model.with_structured_output(schema).invoke(prompt(f"{task} Say 'yes' or 'no'.", state))
+        return {"messages": [model.invoke(prompt("Answer from the context.", state))]}
+
+    def decide(state):
+        return {"messages": [model.bind_tools([search]).invoke(state["messages"])]}
+
+    steps = [decide, ("tools", ToolNode([search])), answer]
+    graph = StateGraph(MessagesState).add_sequence(steps).add_edge(START, "decide").compile()
+    server.script(SEARCH, '{"score": "yes"}', "Open Settings.", '{"score": "yes"}')
+    assert ask(graph, QUESTION)[-1].text == ask(graph, REWORDED)[-1].text == "Open Settings."
+    assert server.calls == 3 + calls
