@@ -198,6 +198,8 @@ def streams(model: Model, arguments: Mapping[str, Any], *, asynchronous: bool) -
 def sends_tokens(call: ModelCall, *, asynchronous: bool) -> bool:
     """Whether listeners would hear this call's tokens, and LangChain replays no hit to them."""
     model = call.model
+    if all(isinstance(handler, InlineHandler) for handler in call.callbacks.handlers):
+        return False
     how = {**call.arguments, "async_api": asynchronous, "run_manager": call.callbacks}
     by_protocol = getattr(model, "_should_use_protocol_streaming", None)
     return (

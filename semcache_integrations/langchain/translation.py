@@ -57,7 +57,7 @@ def translate_strings(
 ) -> TranslatedCall:
     """Translate a lookup that the app makes itself, with no model call around it."""
     try:
-        found = _with_model(around, None, _settings_in(llm_string), cache)
+        found = _with_model(around, {}, None, _settings_in(llm_string), cache)
         found.tools = OfferedTools(read_only=cache.options.read_only_tools)
         return _with_prompt(found, _messages_in(prompt), cache, [])
     except Exception as error:
@@ -92,15 +92,14 @@ def _translate(
         cache.options.read_only_tools,
     )
     output_format = output_format_of(origin, tools.names)
-    parts = {"wrapper": repr(call.additions)} if call.additions else {}
+    parts = dict(request.parts) | ({"wrapper": repr(call.additions)} if call.additions else {})
     if output_format:
         parts["output_format"] = describe([output_format.schema, schemas])
         tools = tools._replace(names=tools.names.difference(output_format.tool_names))
     if tools.names or (schemas and not output_format):
         parts["tools"] = describe(schemas or sorted(tools.names))
 
-    request = replace(request, parts={**request.parts, **parts})
-    found = _with_model(request, call.model, arguments, cache)
+    found = _with_model(request, parts, call.model, arguments, cache)
     found.tools, found.output_format, found.run = tools, output_format, run
     found = _with_prompt(found, call.prompt, cache, configs)
     batch = origin.batch if run is None or run.batch is None else run.batch
@@ -109,20 +108,24 @@ def _translate(
 
 
 def _with_model(
-    request: Request, model: object, arguments: Mapping[str, Any], cache: SemanticCache
+    request: Request,
+    parts: dict[str, str],
+    model: object,
+    arguments: Mapping[str, Any],
+    cache: SemanticCache,
 ) -> TranslatedCall:
     read = fingerprint(model, arguments, ignore=cache.options.ignore)
-    is_structured = read.wants_json or "output_format" in request.parts
+    is_structured = read.wants_json or "output_format" in parts
     request = replace(
         request,
-        parts={**request.parts, **read.parts},
+        parts=parts | read.parts,
         ignored=read.ignored,
         model=read.model or (type(model).__name__ if model else ""),
         temperature=read.temperature,
         uncacheable=read.uncacheable,
         exact_only=_STRUCTURED if is_structured else None,
         # With tools at hand, a message is a request to act on, whatever form the answer takes.
-        is_data=is_structured and "tools" not in request.parts,
+        is_data=is_structured and "tools" not in parts,
     )
     response_format = arguments.get("response_format")
     return TranslatedCall(request, response_format=response_format, wants_json=read.wants_json)
@@ -141,14 +144,15 @@ def _with_prompt(
     turns, question, documents = parse_prompt(turns, trace, block, attached_documents(prompt))
     if documents.part:
         request = replace(request, parts={**request.parts, "documents": documents.part})
-    tickets = [t for each in (trace, block) if each and (t := each.tickets.get(cache))]
+    if tickets := [t for each in (trace, block) if each and (t := each.tickets.get(cache))]:
+        request = replace(request, ticket=min(tickets, key=lambda ticket: ticket.sequence))
     values = {}
     if cache.options.ignore:
         values = {**named_values(configs), **(trace.values if trace else {})}
     found.documents = documents
     found.request = request_for(
         turns,
-        replace(request, ticket=min(tickets, key=lambda ticket: ticket.sequence, default=None)),
+        request,
         cache,
         question=question,
         condensed=trace.condensed if trace else None,
