@@ -1,7 +1,7 @@
-"""What a command is, and the argument types that commands share."""
+"""What a command returns, and the argument types that commands share."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Iterable
+from argparse import ArgumentTypeError
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,12 +13,6 @@ class Output(NamedTuple):
     data: dict[str, Any]
     """Printed in place of `text` with --json."""
     status: int = 0
-
-
-class Command(NamedTuple):
-    run: Callable[[Namespace], Output]
-    """Its name is the command's, and its docstring is the help."""
-    add_arguments: Callable[[ArgumentParser], None]
 
 
 def filled(text: str) -> str:

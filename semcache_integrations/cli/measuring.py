@@ -13,7 +13,7 @@ from ..evaluation.pairs import PAIR_COLUMNS
 from ..evaluation.plot import check_plot_path
 from ..evaluation.table import Column
 from ..evaluation.traffic import TRAFFIC_COLUMNS
-from .command import Command, Output, assignment, filled, require_distinct, scope_of
+from .command import Output, assignment, filled, require_distinct, scope_of
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 _REPEATED: dict[str, Any] = {"action": "append", "default": []}
@@ -173,8 +173,4 @@ def _price(text: str) -> tuple[str, tuple[float, float]]:
     return model, (per_input, per_output)
 
 
-COMMANDS = (
-    Command(explain, _explain_arguments),
-    Command(calibrate, _calibrate_arguments),
-    Command(replay, _replay_arguments),
-)
+COMMANDS = {explain: _explain_arguments, calibrate: _calibrate_arguments, replay: _replay_arguments}

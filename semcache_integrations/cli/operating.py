@@ -6,7 +6,7 @@ from .. import evaluation
 from ..evaluation.display import advised, aligned, counted, dollars, duration, percent, visible
 from ..evaluation.review import check_export_path, opened
 from ..telemetry.stats import Stats
-from .command import Command, Output, assignment, filled, require_distinct, scope_of
+from .command import Output, assignment, filled, require_distinct, scope_of
 
 
 def stats(arguments: Namespace) -> Output:
@@ -140,11 +140,11 @@ def _add_store(parser: ArgumentParser) -> None:
     parser.add_argument("store", type=filled, metavar="STORE", help="a file, or a redis:// URL")
 
 
-COMMANDS = (
-    Command(report, _report_arguments),
-    Command(stats, _add_store),
-    Command(invalidate, _invalidate_arguments),
-    Command(clear, _add_store),
-    Command(pause, _switch_arguments),
-    Command(resume, _switch_arguments),
-)
+COMMANDS = {
+    report: _report_arguments,
+    stats: _add_store,
+    invalidate: _invalidate_arguments,
+    clear: _add_store,
+    pause: _switch_arguments,
+    resume: _switch_arguments,
+}

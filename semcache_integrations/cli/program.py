@@ -47,12 +47,11 @@ def _parser() -> ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=version("semcache-integrations"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (*measuring.COMMANDS, *operating.COMMANDS):
-        summary = command.run.__doc__
-        own = commands.add_parser(command.run.__name__, help=summary, description=summary)
+    for run, add_arguments in (measuring.COMMANDS | operating.COMMANDS).items():
+        own = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         own.add_argument("--json", action="store_true", help="print the result as JSON")
-        own.set_defaults(run=command.run)
-        command.add_arguments(own)
+        own.set_defaults(run=run)
+        add_arguments(own)
     return parser
 
 

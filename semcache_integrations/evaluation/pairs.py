@@ -1,11 +1,11 @@
 """Labelled pairs of questions, from a file or from memory."""
 
-import unicodedata
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import NamedTuple
 
 from ..errors import ConfigurationError
+from ..primitives.unicode import nfc
 from .errors import FileError
 from .spreadsheet import from_cell
 from .table import Column, PathArgument, Row, Table, folded, read_table
@@ -66,7 +66,7 @@ def read_pairs(source: PairSource, columns: Mapping[str, str] | None = None) -> 
 
 def wording(question: str) -> str:
     """What the exact layer compares."""
-    return unicodedata.normalize("NFC", question).strip()
+    return nfc(question).strip()
 
 
 def _given(number: int, item: tuple[str, str, bool] | LabelledPair) -> LabelledPair:

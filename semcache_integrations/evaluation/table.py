@@ -16,6 +16,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..primitives.unicode import nfc
 from .errors import FileError
 
 PathArgument = str | PathLike[str]
@@ -57,7 +58,7 @@ class Row(NamedTuple):
         """A cell that holds a name, a number or a label. Empty if the column is absent."""
         cell = str(self.cells.get(role, "")).strip()
         # Langfuse's CSV has each cell as JSON, so a word comes in quotes of its own.
-        return unicodedata.normalize("NFC", str(decoded(cell)) if cell[:1] == '"' else cell)
+        return nfc(str(decoded(cell)) if cell[:1] == '"' else cell)
 
     def number(self, role: str) -> float:
         """With a decimal point or comma. NaN if it is no number."""
