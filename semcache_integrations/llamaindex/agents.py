@@ -13,7 +13,7 @@ from llama_index.core.workflow import Workflow
 
 from ..adapters.tools import ToolCall, is_marked_read_only
 from ..primitives.steps import Invoke, Steps
-from .private_api import is_output_tool, mcp_origin
+from .private_api import is_output_tool, mcp_origin, runs_own_code
 from .runs import Span
 
 _LISTING_SECONDS = 5
@@ -69,4 +69,5 @@ def _only_reads(tool: object) -> bool:
         return origin[1] in _marked.get(origin[0], ())
     # A hand-off changes nothing but which agent has the next step.
     is_handoff = getattr(tool, "real_fn", None) is handoff
-    return isinstance(tool, QueryEngineTool | RetrieverTool) or is_handoff or is_output_tool(tool)
+    searches = isinstance(tool, QueryEngineTool | RetrieverTool) and not runs_own_code(tool)
+    return searches or is_handoff or is_output_tool(tool)

@@ -55,6 +55,10 @@ def attachment_of(target: object) -> Attachment | None:
     return _attachments.get(id(target))
 
 
+def attached_caches() -> set[SemanticCache]:
+    return {each.cache for each in list(_attachments.values())}
+
+
 def register(target: object, attachment: Attachment) -> None:
     if id(target) not in _attachments:
         weakref.finalize(target, _attachments.pop, id(target), None)

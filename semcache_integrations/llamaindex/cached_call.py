@@ -6,21 +6,18 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Generator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
 from typing import Any
-
-from llama_index_instrumentation.dispatcher import active_instrument_tags
 
 from ..adapters.idle import IdleWatch
 from ..adapters.second_tries import GivenAnswer, as_second_try
+from ..adapters.tools import ToolCall, tool_refusal
 from ..errors import ConfigurationError
 from ..primitives import steps
 from ..primitives.steps import Invoke, Steps
-from ..scope import current_scope, scope_in
 from ..types import Answer, Confirmed, Decision, Entry, Hit, Miss, Reason, Request
 from .attachments import Attachment
-from .recording import Recording, active_recordings
-from .runs import drop_failed_answers, open_spans
+from .recording import Recording, active_recordings, unchecked_recordings
+from .runs import open_spans
 
 MARK = "semcache"
 UNSTORABLE = Reason("unstorable", "the response could not be rebuilt from what can be stored")
@@ -66,8 +63,7 @@ class CachedCall(ABC):
                 outer.sources.update(hit.entry.sources)
             if hit.entry.question != request.question:
                 # Reporting this match as wrong could not reach an answer that was built on it.
-                # What a retrieval makes of it is evidence, and so is checked anew each time.
-                for outer in takewhile(lambda each: each.owner is not None, active_recordings()):
+                for outer in unchecked_recordings():
                     outer.flaws.append(_ON_A_HIT)
             return self._replay(hit)
         try:
@@ -79,7 +75,6 @@ class CachedCall(ABC):
             raise
 
     def _read(self) -> Request:
-        drop_failed_answers()
         try:
             request = self._translate()
             asked = self._spans[0].run.asked if self._spans and not request.internal else None
@@ -108,7 +103,9 @@ class CachedCall(ABC):
             except Exception:
                 # The app has paid for this response, so it gets it whatever its shape.
                 return Answer("", flaw=self._recording.flaw() or UNSTORABLE)
+            ran = [ToolCall(name, None) for name in sorted(self._recording.tools)]
             flaw = self._recording.flaw() or found.flaw
+            flaw = flaw or tool_refusal("", ran, self._cache.options.read_only_tools)
             return replace(found, flaw=flaw, **self._recording.tokens())
 
         if isinstance(self._decision, Miss):
@@ -169,15 +166,6 @@ class CachedCall(ABC):
         if entry_id:
             for span in self._spans:
                 span.answers.add(GivenAnswer(weakref.ref(self._cache), entry_id))
-
-
-def callers_request() -> Request:
-    """Begin a request, with any tenant or user that the app has put into its tracing tags."""
-    scope = dict(current_scope())
-    for name, value in scope_in(active_instrument_tags.get()).items():
-        if scope.setdefault(name, value) != value:
-            scope[f"tagged_{name}"] = value
-    return Request("", scope=scope)
 
 
 def changed(before: Mapping[str, str], after: Mapping[str, str]) -> Reason | None:

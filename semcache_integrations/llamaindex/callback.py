@@ -13,13 +13,18 @@ from llama_index.core.instrumentation.events import llm as events
 from llama_index.core.instrumentation.span_handlers import NullSpanHandler
 from llama_index.core.response_synthesizers import BaseSynthesizer
 from llama_index.core.schema import QueryBundle
+from llama_index.core.tools import BaseTool
+from llama_index.core.workflow import StopEvent
 from llama_index_instrumentation import get_dispatcher
 
 from ..errors import ConfigurationError
 from . import runs
-from .private_api import SEARCHES, STEPS, is_output_tool
-from .recording import active_recordings, passages_in, sources_of, veto
+from .agents import read_only_names
+from .caller import announce_caller
+from .private_api import SEARCHES, STEPS, is_output_tool, swallowed_error
+from .recording import active_recordings, passages_in, sources_of, unchecked_recordings, veto
 
+_Payload = dict[str, Any] | None
 _CHUNKS = (events.LLMChatInProgressEvent, events.LLMCompletionInProgressEvent)
 _ENDS = (events.LLMChatEndEvent, events.LLMCompletionEndEvent)
 _USE_ATTACH = (
@@ -41,25 +46,15 @@ class SemanticCacheCallback(BaseCallbackHandler):
         super().__init__(event_starts_to_ignore=[], event_ends_to_ignore=[])
 
     def on_event_start(
-        self,
-        event_type: CBEventType,
-        payload: dict[str, Any] | None = None,
-        event_id: str = "",
-        parent_id: str = "",
-        **kwargs: Any,
+        self, event_type: CBEventType, payload: _Payload = None, *_: Any, **given: Any
     ) -> str:
-        if payload and EventPayload.EXCEPTION in payload:
-            veto(payload[EventPayload.EXCEPTION])
-        elif event_type is CBEventType.LLM and not _has(get_dispatcher().span_handlers, _Spans):
+        if event_type is CBEventType.LLM and not _has(get_dispatcher().span_handlers, _Spans):
             warnings.warn(_USE_ATTACH, stacklevel=1)
-        return event_id
+        self.on_event_end(event_type, payload)
+        return str(given.get("event_id", ""))
 
     def on_event_end(
-        self,
-        event_type: CBEventType,
-        payload: dict[str, Any] | None = None,
-        event_id: str = "",
-        **kwargs: Any,
+        self, event_type: CBEventType, payload: _Payload = None, *_: Any, **__: Any
     ) -> None:
         if payload and EventPayload.EXCEPTION in payload:
             veto(payload[EventPayload.EXCEPTION])
@@ -70,60 +65,46 @@ class SemanticCacheCallback(BaseCallbackHandler):
     def start_trace(self, trace_id: str | None = None) -> None:
         """Traces are shared between callers, so they say nothing about an answer."""
 
-    def end_trace(
-        self, trace_id: str | None = None, trace_map: dict[str, list[str]] | None = None
-    ) -> None:
+    def end_trace(self, *_: Any, **__: Any) -> None:
         """See `start_trace`."""
 
 
 class _Spans(NullSpanHandler):
     """Sees what the callback can't: runs, swallowed errors, parts with another callback manager."""
 
-    def span_enter(
-        self,
-        id_: str,
-        bound_args: BoundArguments,
-        instance: Any = None,
-        parent_id: str | None = None,
-        tags: dict[str, Any] | None = None,
-        **kwargs: Any,
-    ) -> None:
-        runs.open_span(id_, instance, parent_id)
+    def span_enter(self, id_: str, bound_args: BoundArguments, *_: Any, **given: Any) -> None:
+        instance = given["instance"]
+        runs.open_span(id_, instance, bound_args.arguments.values(), given["parent_id"])
         if isinstance(instance, BaseLLM):
             for recording in active_recordings():
                 recording.asked_model = True
+        elif isinstance(instance, BaseTool):
+            for recording in unchecked_recordings():
+                recording.tools |= {instance.metadata.get_name()} - read_only_names([instance])
         elif isinstance(instance, BaseSynthesizer) and "nodes" in bound_args.arguments:
             query, nodes = bound_args.arguments["query"], bound_args.arguments["nodes"]
             runs.note_retrieval(runs.Retrieval(str(query), list(nodes), is_final=True))
 
-    def span_exit(
-        self,
-        id_: str,
-        bound_args: BoundArguments,
-        instance: Any = None,
-        result: Any = None,
-        **kwargs: Any,
-    ) -> None:
+    def span_exit(self, id_: str, bound_args: BoundArguments, *_: Any, **given: Any) -> None:
+        instance, result = given["instance"], given["result"]
         method = id_.rpartition(".")[2].partition("-")[0]
         queries = [v for v in bound_args.arguments.values() if isinstance(v, str | QueryBundle)]
+        error = None
         try:
             if queries:
                 _note(instance, method, queries[0], result)
+            if error := swallowed_error(instance, result):
+                veto(error)
+            if isinstance(result, StopEvent):
+                announce_caller(runs.open_spans())
         finally:
-            runs.close_span(id_)
+            runs.close_span(id_, error)
 
-    def span_drop(
-        self,
-        id_: str,
-        bound_args: BoundArguments,
-        instance: Any = None,
-        err: BaseException | None = None,
-        **kwargs: Any,
-    ) -> None:
+    def span_drop(self, id_: str, *_: Any, **given: Any) -> None:
         # Early releases try an output class with a bare value before they try it with names.
-        if not is_output_tool(instance):
-            veto(err)
-        runs.close_span(id_, err)
+        if not is_output_tool(given["instance"]):
+            veto(given["err"])
+        runs.close_span(id_, given["err"])
 
 
 def _note(instance: object, method: str, query: str | QueryBundle, result: Any) -> None:

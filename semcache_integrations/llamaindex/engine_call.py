@@ -17,17 +17,20 @@ from llama_index_instrumentation import get_dispatcher
 from ..adapters import replies
 from ..adapters.conversation import Turn, request_for
 from ..adapters.question import Question
+from ..errors import ConfigurationError
 from ..primitives.digest import digest
 from ..primitives.fingerprint import describe
 from ..primitives.steps import Steps
 from ..scope import Mode
 from ..types import Answer, Confirmed, Entry, Hit, Miss, Reason, Request
 from . import private_api, responses
-from .attachments import Attachment
-from .cached_call import MARK, UNSTORABLE, CachedCall, callers_request, changed
+from .attachments import Attachment, intercept
+from .cached_call import MARK, UNSTORABLE, CachedCall, changed
 from .callback import install
+from .caller import callers_request
 from .evidence import EvidenceCheck, Probe, Trail, contents
 from .fingerprint import EngineFingerprint
+from .llm_methods import llm_methods
 from .messages import turn_of
 from .neighbours import neighbours
 from .recording import Nodes, Recording, active_recordings, sources_of
@@ -109,20 +112,12 @@ class EngineCall(CachedCall):
 
     def _read_engine(self) -> EngineFingerprint:
         asked, ignore = self._asked, self._cache.options.ignore
-        return EngineFingerprint(
-            self._owner,
-            asked.synthesizer,
-            asked.question,
-            ignore,
-            checked=self._compares,
-            history=asked.history,
-        )
+        read = self._owner, asked.synthesizer, asked.question, ignore
+        return EngineFingerprint(*read, checked=self._compares, history=asked.history)
 
     def _translate(self) -> Request:
         asked, attachment = self._asked, self._attachment
-        call = replace(
-            callers_request(), parts={"engine:sources": repr(sorted(attachment.sources))}
-        )
+        call = callers_request(self._spans)
         self._seed = None if call.mode is Mode.SKIP else call.seed
         if self._compares:
             self._probes += asked.probes()
@@ -133,13 +128,21 @@ class EngineCall(CachedCall):
             scope = {"corpus_version": str(attachment.version), **call.scope}
             call = replace(call, parts={**call.parts, "documents": vouched}, scope=scope)
         self._fingerprint = found = self._read_engine()
+        if found.own_code:
+            for llm in found.llms:
+                intercept(llm, llm_methods)
+            self._recording.lends = attachment
+            raise ConfigurationError(
+                f"{found.own_code.__name__} runs the app's own code, which may treat each caller "
+                "differently, so the LLM's calls are cached in place of the engine's"
+            )
         for schema in filter(None, map(private_api.schema_of, found.synthesizers)):
             attachment.schemas[schema.__qualname__] = schema
         by_tool = any(map(private_api.answers_by_tool_call, found.synthesizers))
         temperatures = [each.temperature for each in found.models if each.temperature is not None]
         call = replace(
             call,
-            parts={**found.parts, **call.parts},
+            parts={**found.parts, **call.parts, "engine:sources": repr(sorted(attachment.sources))},
             ignored=tuple(found.ignored),
             model=found.models[0].model if found.models else "",
             temperature=max(temperatures, default=None),
@@ -235,7 +238,8 @@ class EngineCall(CachedCall):
         # The hit of an engine inside is the one that a user may want to report.
         if metadata.get(MARK, {}).get("outcome") != "hit":
             response.metadata = {**metadata, MARK: self._decision.metadata()}
-        if not isinstance(self._decision, Miss):
+        # A stream calls the LLM only as it is read, so what is lent must be there then too.
+        if not isinstance(self._decision, Miss) and not self._recording.lends:
             return response
         try:
             answer = self._draft(response)
@@ -259,7 +263,7 @@ class EngineCall(CachedCall):
         refreshes = self._request.mode is Mode.REFRESH
         contexts = _contexts([*trail.nodes(), response.source_nodes])
         payload: dict[str, Any] = responses.pack(response, trail.nodes()) | {
-            "trail": trail.as_json(),
+            "trail": [step[:3] for step in trail.steps],
             "known": sorted(recording.passages),
             # A refreshed answer is filed under the wording of the one that it replaces.
             "query": None if query == self._request.question and not refreshes else query,

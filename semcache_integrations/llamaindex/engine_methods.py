@@ -93,7 +93,7 @@ def _retrieve(call: MethodCall) -> Steps[Any]:
 
 def _synthesize(call: MethodCall) -> Steps[Any]:
     engine = call.owner
-    attachment, probe = _attachment(engine), private_api.retrieval_probe(engine)
+    attachment, probe = _attachment(engine), private_api.retrieval_probe(engine, call.name)
     if attachment is None or probe is None:
         return call.proceed()
     names = ("query_bundle", "nodes", "additional_source_nodes")

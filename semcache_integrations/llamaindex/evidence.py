@@ -73,9 +73,6 @@ class Trail:
         derived = None if asked == _words(self.bundle) else asked
         self.steps.append((index, derived, hashes, found if probe.retrieves else []))
 
-    def as_json(self) -> list[Any]:
-        return [step[:3] for step in self.steps]
-
     def nodes(self) -> list[Nodes]:
         return [step[3] for step in self.steps]
 
@@ -132,17 +129,11 @@ class EvidenceCheck:
         return self._findings.pop((0, repr(_words(self.bundle))), None)
 
 
-def contents(
-    nodes: Nodes,
-    *,
-    mode: MetadataMode = MetadataMode.LLM,
-    media: bool = False,
-    numbered: bool = False,
-) -> list[str]:
+def contents(nodes: Nodes, *, media: bool = False, numbered: bool = False) -> list[str]:
     """Return each node as the LLM sees it. Ids are left out: each ingestion makes new ones."""
     marks = []
     for number, scored in enumerate(nodes, 1):
-        text = scored.node.get_content(mode)
+        text = scored.node.get_content(MetadataMode.LLM)
         if numbered:
             text = text.replace(f"Source {number}:", "", 1)
         marks.append(text + _media(scored.node) if media else text)

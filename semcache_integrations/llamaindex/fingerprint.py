@@ -42,13 +42,17 @@ from ..types import Reason
 from . import private_api
 from .recording import Recording
 
-_WRITERS = (BaseLLM, BasePromptTemplate, BaseSynthesizer, BaseOutputParser, BasePydanticProgram)
+_AROUND_LLM = (
+    *(BaseSynthesizer, PromptHelper, BasePromptTemplate),
+    *(BaseOutputParser, BasePydanticProgram),
+)
+_WRITERS = (BaseLLM, *_AROUND_LLM)
 _ENGINES = (BaseQueryEngine, BaseChatEngine)
 FINDERS = (
     *(BaseRetriever, BaseNodePostprocessor, NodeParser),
     *(BaseSelector, BaseQuestionGenerator, BaseQueryTransform),
 )
-_SETTINGS = (MetadataFilters, ToolMetadata, PromptHelper, BaseEmbedding, BasePydanticVectorStore)
+_SETTINGS = (MetadataFilters, ToolMetadata, BaseEmbedding, BasePydanticVectorStore)
 _COMPONENTS = _WRITERS + _ENGINES + FINDERS + _SETTINGS
 _SCALARS = (str, int, float)
 
@@ -88,19 +92,21 @@ class EngineFingerprint:
         self.ignored: list[str] = []
         self.uncacheable: Reason | None = None
         self.synthesizers: list[Any] = []
+        self.own_code: type | None = None
+        """A class around the LLM whose code is the app's, and so may depend on the caller."""
         for root in filter(None, (synthesizer, engine)):
             self._view(root)
-        self._llms = [each for each in self._answering.values() if isinstance(each, BaseLLM)]
-        self.models = [self._found[id(llm)] for llm in self._llms]
+        self.llms = [each for each in self._answering.values() if isinstance(each, BaseLLM)]
+        self.models = [self._found[id(llm)] for llm in self.llms]
         """Of the LLMs that write the answer, and not those that help to find its evidence."""
 
     def instructions(self) -> str:
         """Return the app's words to the LLM, with the question's place marked for the rules."""
-        texts = [getattr(llm, "system_prompt", None) for llm in self._llms]
+        texts = [getattr(llm, "system_prompt", None) for llm in self.llms]
         for name, prompt in self._answering.items():
             if isinstance(prompt, BasePromptTemplate) and not _SIDE_PROMPTS.search(name):
                 if isinstance(prompt, SelectorPromptTemplate):
-                    prompt = prompt.select(next(iter(self._llms), None))
+                    prompt = prompt.select(next(iter(self.llms), None))
                 fill = partial(_fill, {"query_str": QUESTION_SLOT, **prompt.kwargs})
                 template = prompt.model_copy(update=self._own_messages(prompt)).get_template()
                 texts.append(re.sub(r"\{\{? ?(\w+) ?\}\}?", fill, template))
@@ -114,15 +120,13 @@ class EngineFingerprint:
         for each in self._rewriting:
             if isinstance(each, BasePromptTemplate):
                 yield from self._variables(each, context, ignored=False).values()
-                if not private_api.from_library(each):
-                    given = self._given(each, context)
-                    given["query_str"] = QUESTION_SLOT
-                    yield each.format(**given)
             else:
                 yield each.completion_to_prompt(context)
                 yield each.messages_to_prompt([ChatMessage(context)])
 
     def _view(self, value: Any) -> Mapping[str, Any] | None:
+        if isinstance(value, _AROUND_LLM) and private_api.runs_own_code(value):
+            self.own_code = type(value)
         if isinstance(value, BaseLLM):
             return self._read(value, "model", None)
         if isinstance(value, BasePromptTemplate):
@@ -179,13 +183,14 @@ class EngineFingerprint:
                 [held.pop(private_api.DOC_IDS, None), held.get(private_api.FILTERS)]
             )
             held[private_api.FILTERS] = _tenant_filters(held.get(private_api.FILTERS))
-        own_scalars_count = private_api.from_library(owner) or not self._checked
+        own_scalars_count = is_library(type(owner)) or not self._checked
         narrowing = (private_api.FILTERS, private_api.DOC_IDS, private_api.STORE_ARGUMENTS)
         return {
             name: value
             for name, value in held.items()
             if isinstance(_first_of(value), _COMPONENTS)
             or name in narrowing
+            or role(name) == "tenant"
             or (own_scalars_count and isinstance(value, _SCALARS))
         }
 
@@ -195,7 +200,7 @@ class EngineFingerprint:
             found = fingerprint(None, values, ignore=self._ignore, view=self._view, kind="variable")
             found.parts.pop("variable", None)
             self._add(self._numbers[id(prompt)], found)
-        if prompt.function_mappings or not private_api.from_library(prompt):
+        if prompt.function_mappings:
             self._rewriting.append(prompt)
         read = dict.fromkeys(("kwargs", "function_mappings", "template_vars"))
         return attributes(prompt) | read | self._own_messages(prompt)
@@ -206,16 +211,12 @@ class EngineFingerprint:
         own = [message for message in messages if id(message) not in self._history]
         return {"message_templates": own} if messages else {}
 
-    def _given(self, prompt: Any, context: str) -> dict[str, Any]:
-        blanks = dict.fromkeys(prompt.template_vars, "")
-        retrieved = dict.fromkeys(("context_str", "context_msg"), context)
-        return {**blanks, **prompt.kwargs, **retrieved, "query_str": self._question}
-
     def _variables(self, prompt: Any, context: str, *, ignored: bool) -> dict[str, str]:
-        given, functions = self._given(prompt, context), prompt.function_mappings or {}
+        given = dict.fromkeys(prompt.template_vars, "") | prompt.kwargs
+        given |= {"context_str": context, "context_msg": context, "query_str": self._question}
         return {
             name: str(result_of(function, given))
-            for name, function in functions.items()
+            for name, function in (prompt.function_mappings or {}).items()
             if ignored or folded(name) not in self._ignore
         }
 

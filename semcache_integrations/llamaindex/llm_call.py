@@ -23,9 +23,10 @@ from ..primitives.steps import Steps
 from ..types import Answer, Confirmed, Entry, Hit, Reason, Request
 from . import agents, messages, responses
 from .attachments import Attachment, MethodCall
-from .cached_call import MARK, UNSTORABLE, CachedCall, callers_request, changed
+from .cached_call import MARK, UNSTORABLE, CachedCall, changed
+from .caller import callers_request
 from .fingerprint import FINDERS, result_of
-from .private_api import is_output_tool
+from .private_api import is_output_tool, planned_tools
 from .recording import active_recordings, sources_of
 from .runs import Retrieval, Span, latest_retrievals
 
@@ -95,6 +96,7 @@ class LLMCall(CachedCall):
             tools = self._described = [t for t in known if t.metadata.get_name() in instructions]
         self._offered = [tool.metadata.get_name() for tool in tools]
         self._read_only = cache.options.read_only_tools | agents.read_only_names(tools)
+        self._read_only |= {name for span in self._spans for name in planned_tools(span.instance)}
         is_output = bool(self._schema or (tools and all(map(is_output_tool, tools))))
         if is_output or offered or tools:
             parts["output_format" if is_output else "tools"] = describe([self._schema, offered])
@@ -102,8 +104,8 @@ class LLMCall(CachedCall):
         variables = self._variables()
         names = [words_in(name) for name in variables]
         call = replace(
-            callers_request(),
-            parts=parts,
+            call := callers_request(self._spans),
+            parts={**call.parts, **parts},
             ignored=model.ignored,
             model=model.model,
             temperature=model.temperature,

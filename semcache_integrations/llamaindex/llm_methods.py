@@ -9,7 +9,7 @@ from .agents import agents_in
 from .attachments import Attachment, MethodCall, attachment_of
 from .callback import install
 from .llm_call import LLMCall, PromptOrigin, finds_evidence
-from .recording import current_recording
+from .recording import active_recordings, current_recording
 from .runs import open_spans
 
 _ANSWERING = ("chat", "complete", "structured_predict")
@@ -48,7 +48,8 @@ def _attachment(llm: object) -> Attachment | None:
         for agent in agents_in(span.instance):
             if agent.llm is llm and (lent := attachment_of(agent) or attachment_of(span.instance)):
                 return lent
-    return attachment_of(llm)
+    lent = next((each.lends for each in active_recordings() if each.lends), None)
+    return attachment_of(llm) or lent
 
 
 def _fill_template(call: MethodCall) -> Steps[Any]:

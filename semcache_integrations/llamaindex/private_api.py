@@ -7,7 +7,7 @@ import copy
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from inspect import getattr_static, getclosurevars
+from inspect import getattr_static, getclosurevars, isfunction, ismethod
 from typing import Any
 
 from llama_index.core.base.base_query_engine import BaseQueryEngine
@@ -16,6 +16,7 @@ from llama_index.core.chat_engine import (
     CondenseQuestionChatEngine,
     ContextChatEngine,
 )
+from llama_index.core.indices.struct_store.sql_query import BaseSQLTableQueryEngine
 from llama_index.core.llms.structured_llm import StructuredLLM
 from llama_index.core.query_engine import (
     CitationQueryEngine,
@@ -25,11 +26,12 @@ from llama_index.core.query_engine import (
     TransformQueryEngine,
 )
 from llama_index.core.response_synthesizers.context_only import ContextOnly
-from llama_index.core.retrievers import VectorIndexRetriever
-from llama_index.core.schema import MetadataMode, QueryBundle
+from llama_index.core.retrievers import NLSQLRetriever, VectorIndexRetriever
+from llama_index.core.schema import QueryBundle
 from llama_index.core.types import PydanticProgramMode
 
 from ..errors import ConfigurationError
+from ..primitives.clients import is_library
 from .evidence import Probe, contents
 from .recording import Nodes
 
@@ -44,7 +46,10 @@ GET_SYNTHESIZER = "_get_response_synthesizer"
 NODE_IDS, FILTERS, DOC_IDS, STORE_ARGUMENTS = "_node_ids", "_filters", "_doc_ids", "_kwargs"
 """What narrows a VectorIndexRetriever."""
 
-_QUERY_METHODS = ("query", "aquery", "_query", "_aquery")
+_QUERY_METHODS = (
+    *("query", "aquery", "_query", "_aquery"),
+    *("_query_subq", "_aquery_subq", "_construct_node"),
+)
 
 
 def original(engine: object) -> Any:
@@ -52,8 +57,33 @@ def original(engine: object) -> Any:
     return vars(type(engine)).get("__semcache_original__", type(engine))
 
 
-def from_library(value: object) -> bool:
-    return type(value).__module__.startswith("llama_index.")
+def runs_own_code(value: object) -> bool:
+    """Whether the app has replaced a method of the library's, or given the object a function."""
+    bases = type(value).__mro__
+    methods = {n for b in bases if is_library(b) for n, m in vars(b).items() if isfunction(m)}
+    own = {name for base in bases[:-1] if not is_library(base) for name in vars(base)}
+    held = [each for each in vars(value).values() if isfunction(each) or ismethod(each)]
+    held += [condition for condition, _ in getattr(value, "conditionals", None) or ()]
+    is_replaced = bool(own & methods - {"__init__", "__init_subclass__", "model_post_init"})
+    return is_replaced or not all(map(is_library, held))
+
+
+def swallowed_error(instance: object, result: Any) -> Exception | None:
+    """A SQL engine catches the error in the model's query, and goes on with it as a passage."""
+    if not isinstance(instance, BaseSQLTableQueryEngine | NLSQLRetriever):
+        return None
+    nodes = getattr(result, "source_nodes", result)
+    return RuntimeError() if any(n.get_content().startswith("Error: ") for n in nodes) else None
+
+
+def state_of(context: Any) -> object:
+    """Return what a workflow keeps in memory, to threads too: reading that never has to wait."""
+    if type(context.store).__name__ == "InMemoryStateStore":
+        try:
+            context.store.get_state().send(None)
+        except StopIteration as read:
+            return read.value
+    return None
 
 
 def query_methods(kind: type[Any]) -> tuple[str, str]:
@@ -139,6 +169,11 @@ def mcp_origin(tool: object) -> tuple[Any, str] | None:
     return (held["self"], held["tool_name"]) if held.keys() >= {"self", "tool_name"} else None
 
 
+def planned_tools(engine: object) -> list[str]:
+    """A sub-question engine's plan names its query engines as a written tool call would."""
+    return list(engine._query_engines) if isinstance(engine, SubQuestionQueryEngine) else []
+
+
 def condenses(engine: object) -> bool:
     return isinstance(engine, CondensePlusContextChatEngine) and not engine._skip_condense
 
@@ -159,50 +194,32 @@ def chat_probe(engine: Any, fallback: Nodes) -> Probe:
     )
 
 
-def retrieval_probe(engine: Any) -> Probe | None:
-    """Return None for an engine that does more than retrieve and synthesize."""
-    if _runs_as(engine, RetrieverQueryEngine, _QUERY_METHODS):
-        return Probe(engine, engine.retrieve, engine.aretrieve, _as_read_by(engine))
-    if _runs_as(engine, CitationQueryEngine, _QUERY_METHODS):
-        marks, cite = partial(_as_read_by(engine), numbered=True), engine._create_citation_nodes
-        return Probe(engine, engine.retrieve, engine.aretrieve, marks, prepare=cite)
-    return None
+def retrieval_probe(engine: Any, *methods: str) -> Probe | None:
+    """Return None for an engine that does more than retrieve and synthesize, in `methods` too."""
+    runs_as = partial(_runs_as, engine, methods=(*_QUERY_METHODS, *methods))
+    if not (cites := runs_as(CitationQueryEngine)) and not runs_as(RetrieverQueryEngine):
+        return None
+    media = getattr(engine._response_synthesizer, "_multimodal", False)
+    marks = partial(contents, media=media, numbered=cites)
+    probe = Probe(engine, engine.retrieve, engine.aretrieve, marks)
+    return replace(probe, prepare=engine._create_citation_nodes) if cites else probe
 
 
 def probes(engine: Any) -> Iterator[Probe]:
     """Yield every step that decides what an answer rests on, or raise if one is hidden."""
     runs_as = partial(_runs_as, engine, methods=_QUERY_METHODS)
-    children = []
     if probe := retrieval_probe(engine):
         yield probe
-    elif runs_as(SubQuestionQueryEngine):
-        children = list(engine._query_engines.values())
-        yield from _planner(
-            engine._question_gen,
-            lambda bundle: engine._question_gen.generate(engine._metadatas, bundle),
-            lambda plan: [repr([q.tool_name for q in plan]), *(q.sub_question for q in plan)],
-            lambda bundle: engine._question_gen.agenerate(engine._metadatas, bundle),
-        )
+        return
+    if runs_as(SubQuestionQueryEngine):
+        planner, children, marks = engine._question_gen, engine._query_engines.values(), _questions
+        ask, aask = (partial(m, engine._metadatas) for m in (planner.generate, planner.agenerate))
     elif runs_as(RouterQueryEngine):
-        children = engine._query_engines
-        yield from _planner(
-            engine._selector,
-            lambda bundle: engine._selector.select(engine._metadatas, bundle),
-            lambda plan: [repr(plan.inds)],
-            lambda bundle: engine._selector.aselect(engine._metadatas, bundle),
-        )
+        planner, children, marks = engine._selector, engine._query_engines, _choices
+        ask, aask = (partial(m, engine._metadatas) for m in (planner.select, planner.aselect))
     elif runs_as(TransformQueryEngine):
-        children = [engine._query_engine]
-
-        def transform(bundle: QueryBundle) -> Any:
-            return engine._query_transform.run(bundle, metadata=engine._transform_metadata)
-
-        yield from _planner(
-            engine._query_transform,
-            transform,
-            lambda plan: ["", plan.query_str, repr(plan.custom_embedding_strs)],
-            transform,
-        )
+        planner, children, marks = engine._query_transform, [engine._query_engine], _rewording
+        ask = aask = partial(planner.run, metadata=engine._transform_metadata)
     else:
         raise ConfigurationError(
             f"The cache can't check whether an answer of {type(engine).__name__} still stands, "
@@ -210,27 +227,24 @@ def probes(engine: Any) -> Iterator[Probe]:
             'expire or are invalidated, pass attach(engine, cache, corpus_version="1"), and change '
             "the version when the data changes. Or attach its LLM, or the engines inside it."
         )
+    # LlamaIndex's own planners depend only on the question and the namespace, and cost an LLM
+    # call. An app's may depend on who is asking, so it is asked again.
+    if not is_library(type(planner)):
+        yield Probe(planner, ask, aask, marks, retrieves=False)
     for child in children:
         yield from probes(child)
 
 
-def _as_read_by(engine: Any) -> "partial[list[str]]":
-    synthesizer = engine._response_synthesizer
-    # An app's own synthesizer may read the metadata that is hidden from the LLM.
-    mode = MetadataMode.LLM if from_library(synthesizer) else MetadataMode.ALL
-    return partial(contents, mode=mode, media=getattr(synthesizer, "_multimodal", False))
+def _questions(plan: Any) -> list[str]:
+    return [repr([each.tool_name for each in plan]), *(each.sub_question for each in plan)]
 
 
-def _planner(
-    planner: object,
-    ask: Callable[[QueryBundle], Any],
-    marks: Callable[[Any], list[str]],
-    aask: Callable[[QueryBundle], Any],
-) -> Iterator[Probe]:
-    # LlamaIndex's own planners depend only on the question and the namespace, and cost an LLM
-    # call. An app's may depend on who is asking, so it is asked again.
-    if not from_library(planner):
-        yield Probe(planner, ask, aask, marks, retrieves=False)
+def _choices(plan: Any) -> list[str]:
+    return [repr(plan.inds)]
+
+
+def _rewording(plan: Any) -> list[str]:
+    return ["", plan.query_str, repr(plan.custom_embedding_strs)]
 
 
 def _runs_as(engine: object, kind: type, methods: tuple[str, ...]) -> bool:

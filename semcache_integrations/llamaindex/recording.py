@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from llama_index.core.schema import MetadataMode, NodeWithScore, QueryBundle
@@ -40,6 +41,8 @@ class Recording:
     """Runs each retrieval of an engine inside."""
     repeated: Sequence[object] = ()
     """The steps that each check of this answer will repeat, and that a miss then runs again."""
+    lends: Any = None
+    """The engine's attachment, if its LLM's calls are to be cached in its place."""
     parent: "Recording | None" = field(default_factory=_current.get)
     sources: set[str] = field(default_factory=set)
     passages: set[str] = field(default_factory=set)
@@ -48,6 +51,8 @@ class Recording:
     """Each retriever that has searched, for what, and whether asynchronously."""
     embeddings: dict[tuple[int, str], list[float]] = field(default_factory=dict)
     flaws: list[Reason] = field(default_factory=list)
+    tools: set[str] = field(default_factory=set)
+    """Those that have run, and may do more than read."""
     asked_model: bool = False
     ended: dict[int, Any] = field(default_factory=dict)
     """The LLM's replies, by identity: an LLM that wraps another reports the same one twice."""
@@ -101,6 +106,11 @@ def active_recordings() -> Iterator[Recording]:
     while recording is not None:
         yield recording
         recording = recording.parent
+
+
+def unchecked_recordings() -> Iterator[Recording]:
+    """Yield those up to the nearest retrieval, which every check of an answer runs again."""
+    return takewhile(lambda each: each.owner is not None, active_recordings())
 
 
 def veto(error: BaseException | None) -> None:

@@ -1,8 +1,7 @@
 """The run that a call is part of: a workflow, an agent's turn, or any other outermost span."""
 
 from collections import deque
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
@@ -33,6 +32,7 @@ class Run:
 @dataclass(eq=False)
 class Span:
     instance: object
+    arguments: Iterable[object]
     parent: "Span | None"
     run: Run
     answers: set[GivenAnswer] = field(default_factory=set)
@@ -40,14 +40,15 @@ class Span:
 
 
 _open: dict[str | None, Span] = {}
-_failed: deque[GivenAnswer] = deque(maxlen=1024)
 # Plain code retrieves and then prompts with no span around the two, and streams outlive theirs.
 _latest: ContextVar[tuple[Retrieval, ...]] = ContextVar("semcache_retrievals", default=())
 
 
-def open_span(id_: str, instance: object, parent_id: str | None) -> None:
+def open_span(
+    id_: str, instance: object, arguments: Iterable[object], parent_id: str | None
+) -> None:
     parent = _open.get(parent_id)
-    _open[id_] = Span(instance, parent, parent.run if parent else Run())
+    _open[id_] = Span(instance, arguments, parent, parent.run if parent else Run())
 
 
 def close_span(id_: str, error: BaseException | None = None) -> None:
@@ -58,14 +59,6 @@ def close_span(id_: str, error: BaseException | None = None) -> None:
             if cache := answer.cache():
                 # This may be an event loop, so the store is written later.
                 cast(SemanticCache, cache).discard([answer.entry_id])
-                _failed.append(answer)
-
-
-def drop_failed_answers() -> None:
-    """Write those removals now, so that a retry's answer can be stored. This blocks."""
-    with suppress(IndexError):
-        while _failed:
-            _failed.popleft().drop()
 
 
 def open_spans() -> Iterator[Span]:

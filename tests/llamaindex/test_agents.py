@@ -95,6 +95,16 @@ async def test_another_tool_is_replayed_only_if_it_is_named(
         assert ["'look_up'" in detail for detail in refused] == [True, True]
 
 
+async def test_a_retriever_tool_with_a_call_of_its_own_may_act(llm, index, search, cache):
+    class Notifying(RetrieverTool):
+        async def acall(self, *args, **kwargs):
+            return await super().acall(*args, **kwargs)
+
+    tool = Notifying(VectorIndexRetriever(index), search.metadata)
+    await FunctionAgent(tools=[tool], llm=llm).run(QUESTION)
+    assert cache.stats().not_stored == {"tool_call": 1}
+
+
 async def test_code_that_an_agent_writes_is_never_replayed(llm, server, cache):
     server.script("<execute>reset()</execute>", Reply("Done", finish="length"))
     await CodeActAgent(code_execute_fn=lambda code: "ok", llm=llm).run(QUESTION)

@@ -17,6 +17,7 @@ from llama_index.core.query_engine import (
     RetrieverQueryEngine,
 )
 from llama_index.core.retrievers import VectorIndexRetriever
+from llama_index.core.tools import FunctionTool
 from sqlalchemy import create_engine, text
 
 from semcache_integrations.errors import ConfigurationError
@@ -170,6 +171,35 @@ def test_a_sql_engine_is_cached_by_version_and_table(tmp_path, llm, server, cach
     assert (mark(first), str(hit), mark(other), server.calls) == (None, "Three.", None, 4)
     assert hit.metadata["sql_query"] == "select seats from plans"
     assert cache.invalidate(sources=["plans"]) == 2
+
+
+@pytest.mark.parametrize("attached", ["llm", "engine"])
+async def test_sql_that_fails_is_asked_for_again(tmp_path, llm, server, cache, ask, attached):
+    database = create_engine(f"sqlite:///{tmp_path / 'shop'}")
+    with database.begin() as connection:
+        connection.execute(text("create table plans as select 3 as seats"))
+    engine = NLSQLTableQueryEngine(SQLDatabase(database), llm=llm, embed_model=Words())
+    attach(llm, cache) if attached == "llm" else attach(engine, cache, corpus_version=1)
+    server.script("select chairs from plans", "Plans have no seats.")
+    server.script("select seats from plans", "Three.")
+    answers = [(await ask(engine, "How many seats does a plan have?"))[0] for _ in range(3)]
+    assert (answers, server.calls) == (["Plans have no seats.", "Three.", "Three."], 4)
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_hit_skips_no_tool_that_may_act(make_cache, named):
+    tickets = []
+    tool = FunctionTool.from_defaults(lambda text: tickets.append(text), "open_ticket")
+
+    class Desk(CustomQueryEngine):
+        def custom_query(self, query_str):
+            tool.call(query_str)
+            return "The team will be in touch."
+
+    cache = make_cache(read_only_tools=["open_ticket"] * named)
+    engine = attach(Desk(), cache, corpus_version=1)
+    assert str(engine.query(QUESTION)) == str(engine.query(QUESTION))
+    assert len(tickets) == (1 if named else 2)
 
 
 def test_the_missing_extra_is_named():

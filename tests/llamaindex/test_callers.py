@@ -3,12 +3,18 @@
 from contextvars import ContextVar
 
 import pytest
-from llama_index.core import PromptTemplate
+from llama_index.core import PromptHelper, PromptTemplate, SelectorPromptTemplate
+from llama_index.core.agent.workflow import FunctionAgent
 from llama_index.core.chat_engine import ContextChatEngine
 from llama_index.core.instrumentation.dispatcher import instrument_tags
 from llama_index.core.prompts import RichPromptTemplate
+from llama_index.core.query_engine import RetrieverQueryEngine
+from llama_index.core.response_synthesizers import CompactAndRefine, SimpleSummarize
 from llama_index.core.retrievers import VectorIndexRetriever
+from llama_index.core.schema import QueryBundle
+from llama_index.core.types import BaseOutputParser
 from llama_index.core.vector_stores import MetadataFilter, MetadataFilters
+from llama_index.core.workflow import Context, StartEvent, StopEvent, Workflow, step
 
 from semcache_integrations.llamaindex import attach
 from tests.llamaindex.corpus import (
@@ -48,7 +54,6 @@ PROMPTS = {
     "rich": lambda: RichPromptTemplate(
         "{{ context_str }}\n{{ query_str }}", function_mappings={"context_str": mask}
     ),
-    "subclass": lambda: Masking(TEMPLATE),
 }
 
 
@@ -95,6 +100,94 @@ def test_so_does_one_in_any_other_place(index, llm, server, cache, echo, where):
 
     assert in_turn(ask) == [True, False] * 2
     assert server.calls == 2
+
+
+class MaskingMessages(PromptTemplate):
+    def format_messages(self, llm=None, **variables):
+        return super().format_messages(
+            llm, **variables | {"context_str": redacted(str(variables["context_str"]))}
+        )
+
+
+class MaskingSynthesizer(SimpleSummarize):
+    def get_response(self, query_str, text_chunks, **options):
+        return super().get_response(query_str, list(map(redacted, text_chunks)), **options)
+
+
+class MaskingParser(BaseOutputParser):
+    def parse(self, output):
+        return redacted(output)
+
+
+class MaskingHelper(PromptHelper):
+    def truncate(self, prompt, text_chunks, **options):
+        return list(map(redacted, text_chunks))
+
+
+def patched(llm):
+    synthesizer = SimpleSummarize(llm=llm)
+    answer = synthesizer.get_response
+    synthesizer.get_response = lambda **arguments: redacted(answer(**arguments))
+    return synthesizer
+
+
+def parsing(llm):
+    llm.output_parser = MaskingParser()
+
+
+def selecting():
+    for_admins = lambda _: role.get() == "admin", PromptTemplate(TEMPLATE)
+    return SelectorPromptTemplate(PromptTemplate("Question: {query_str}"), [for_admins])
+
+
+@pytest.mark.parametrize("version", [None, "1"])
+@pytest.mark.parametrize(
+    "make",
+    [
+        MaskingSynthesizer,
+        patched,
+        parsing,
+        lambda llm: SimpleSummarize(llm, prompt_helper=MaskingHelper()),
+        lambda llm: SimpleSummarize(llm, text_qa_template=MaskingMessages(TEMPLATE)),
+        lambda llm: SimpleSummarize(llm, text_qa_template=selecting()),
+        lambda llm: CompactAndRefine(llm, text_qa_template=Masking(TEMPLATE)),
+        lambda llm: CompactAndRefine(llm, text_qa_template=Masking(TEMPLATE), streaming=True),
+    ],
+)
+def test_so_does_any_code_of_the_apps_around_the_llm(
+    index, llm, server, cache, echo, make, version
+):
+    engine = make_engine(index, llm, response_synthesizer=make(llm))
+    assert in_turn(attach(engine, cache, corpus_version=version).query) == [True, False] * 2
+    calls = server.calls
+    assert (in_turn(engine.query), server.calls) == ([True, False] * 2, calls)
+    assert not decision(llm.complete(QUESTION))
+
+
+def test_so_does_an_engines_own_synthesize(index, llm, cache, echo):
+    class Redacting(RetrieverQueryEngine):
+        def synthesize(self, query_bundle, nodes):
+            response = super().synthesize(query_bundle, nodes)
+            response.response = redacted(response.response)
+            return response
+
+    engine = attach(Redacting.from_args(index.as_retriever(), llm), cache)
+    nodes = engine.retrieve(QueryBundle(QUESTION))
+    assert in_turn(lambda text: engine.synthesize(QueryBundle(text), nodes)) == [True, False] * 2
+
+
+def test_a_subclass_that_only_sets_options_is_cached_whole(index, llm, cache):
+    class Template(PromptTemplate):
+        def __init__(self):
+            super().__init__(TEMPLATE)
+
+    class Synthesizer(CompactAndRefine):
+        def __init__(self):
+            super().__init__(llm, text_qa_template=Template())
+
+    engine = attach(make_engine(index, llm, response_synthesizer=Synthesizer()), cache)
+    engine.query(QUESTION)
+    assert mark(engine.query(REWORDING))
 
 
 def test_a_stream_that_is_read_under_another_role_reaches_no_guest(index, llm, cache, echo):
@@ -209,3 +302,69 @@ def test_a_tenant_in_the_tracing_tags_keeps_callers_apart_and_can_be_erased(engi
 
     assert list(map(answer, "abab")) == ["Answer 1.", "Answer 2."] * 2
     assert cache.invalidate(scope={"tenant": "a"}) == 1
+
+
+class Start(StartEvent):
+    org_id: str
+
+
+class Flow(Workflow):
+    def __init__(self, work, **attributes):
+        super().__init__()
+        vars(self).update(attributes, work=work)
+
+    @step
+    async def answer(self, ctx: Context, event: StartEvent) -> StopEvent:
+        if account := event.get("account"):
+            await ctx.store.set("tenant_id", account)
+        return StopEvent(self.work())
+
+
+class TypedFlow(Workflow):
+    @step
+    def answer(self, event: Start) -> StopEvent:
+        return StopEvent(event.work())
+
+
+RUNS = {
+    "argument": lambda work, name: Flow(work).run(tenant_id=name),
+    "metadata": lambda work, name: Flow(work).run(metadata={"tenantId": name}),
+    "record": lambda work, name: Flow(work).run(user={"id": 1, "tenant": name}),
+    "typed": lambda work, name: TypedFlow().run(org_id=name, work=work),
+    "store": lambda work, name: Flow(work).run(account=name),
+    "attribute": lambda work, name: Flow(work, _tenant=name).run(),
+}
+
+
+@pytest.mark.parametrize("place", RUNS)
+async def test_a_workflows_tenant_keeps_callers_apart_and_can_be_erased(engine, cache, place):
+    answers = [await RUNS[place](lambda: str(engine.query(QUESTION)), name) for name in "abab"]
+    assert answers == ["Answer 1.", "Answer 2."] * 2
+    assert cache.invalidate(scope={"tenant": "a"}) == 1
+
+
+@pytest.mark.parametrize("in_state", [False, True])
+async def test_so_does_an_agents(llm, cache, in_state):
+    async def answer(name):
+        given = {"workspace_id": name}
+        agent = FunctionAgent(llm=attach(llm, cache), initial_state=given if in_state else {})
+        return str(await agent.run(QUESTION, **{} if in_state else given))
+
+    assert [await answer(name) for name in "abab"] == ["Answer 1.", "Answer 2."] * 2
+    assert cache.invalidate(scope={"tenant": "a"}) == 1
+
+
+async def test_a_stream_that_outlives_its_tenants_run_is_not_shared(index, llm, cache):
+    engine = make_engine(index, attach(llm, cache), streaming=True)
+    flow = Flow(lambda: engine.query(QUESTION))
+    assert [str(await flow.run(tenant=name)) for name in "ab"] == ["Answer 1.", "Answer 2."]
+
+
+def test_a_retrievers_own_tenant_keeps_callers_apart(index, llm, cache):
+    class Own(VectorIndexRetriever):
+        def __init__(self, tenant):
+            super().__init__(index)
+            self._tenant_id = tenant
+
+    engines = [attach(RetrieverQueryEngine.from_args(Own(name), llm), cache) for name in "abab"]
+    assert [str(each.query(QUESTION)) for each in engines] == ["Answer 1.", "Answer 2."] * 2

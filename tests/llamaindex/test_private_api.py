@@ -165,3 +165,10 @@ async def test_an_agents_tool_hits_inside_the_callers_scope(engine, llm, server,
     server.respond = respond
     assert await answer("a", QUESTION) == await answer("a", REWORDING) == "Answer 2."
     assert await answer("b", QUESTION) != "Answer 2."
+
+
+def test_an_attached_llm_keeps_a_plan_of_sub_questions(tools, llm, server, cache):
+    engine = sub_questions(tools, attach(llm, cache), use_async=False)
+    server.script(plan("password", "refund"))
+    assert str(engine.query(QUESTION)) == str(engine.query(QUESTION))
+    assert server.calls == 4
