@@ -123,14 +123,9 @@ def _add_cache_options(parser: ArgumentParser) -> None:
 
 
 def _cache_options(arguments: Namespace) -> dict[str, Any]:
-    return {
-        "strictness": arguments.strictness,
-        "threshold": arguments.threshold,
-        "embedder": arguments.embedder,
-        "verifier": arguments.verifier,
-        "scope": scope_of(arguments.scope),
-        "disabled_rules": arguments.disable_rule,
-    }
+    as_given = "strictness", "threshold", "embedder", "verifier"
+    options = {name: getattr(arguments, name) for name in as_given}
+    return options | {"scope": scope_of(arguments.scope), "disabled_rules": arguments.disable_rule}
 
 
 def _add_file_options(parser: ArgumentParser, columns: Sequence[Column]) -> None:

@@ -62,11 +62,10 @@ class SemanticCacheCallback(BaseCallbackHandler):
             for recording in active_recordings():
                 recording.sources |= sources_of(payload.get(EventPayload.NODES, ()))
 
-    def start_trace(self, trace_id: str | None = None) -> None:
+    def start_trace(self, *_: Any, **__: Any) -> None:
         """Traces are shared between callers, so they say nothing about an answer."""
 
-    def end_trace(self, *_: Any, **__: Any) -> None:
-        """See `start_trace`."""
+    end_trace = start_trace
 
 
 class _Spans(NullSpanHandler):

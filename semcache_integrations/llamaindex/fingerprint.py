@@ -7,7 +7,6 @@ counters too, so only its settings do. Engines are mutable, so they are read on 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from llama_index.core import PromptHelper, SQLDatabase
@@ -33,7 +32,6 @@ from llama_index.core.vector_stores.types import BasePydanticVectorStore, Metada
 
 from ..adapters.fingerprint import Fingerprint, fingerprint
 from ..errors import ConfigurationError
-from ..primitives.clients import is_library
 from ..primitives.digest import digest
 from ..primitives.fingerprint import attributes, describe
 from ..primitives.text import QUESTION_SLOT
@@ -56,6 +54,8 @@ _SETTINGS = (MetadataFilters, ToolMetadata, BaseEmbedding, BasePydanticVectorSto
 _COMPONENTS = _WRITERS + _ENGINES + FINDERS + _SETTINGS
 _SCALARS = (str, int, float)
 
+_FORMATTERS = ("completion_to_prompt", "messages_to_prompt")
+_VARIABLE = re.compile(r"\{\{? ?(\w+) ?\}\}?")
 _PLACE = re.compile(r"(collection|index|table|schema|database|db)_name|namespace|tenant|ur[il]")
 _SIDE_PROMPTS = re.compile("refine|chat_content|chat_summary|condense")
 
@@ -107,9 +107,9 @@ class EngineFingerprint:
             if isinstance(prompt, BasePromptTemplate) and not _SIDE_PROMPTS.search(name):
                 if isinstance(prompt, SelectorPromptTemplate):
                     prompt = prompt.select(next(iter(self.llms), None))
-                fill = partial(_fill, {"query_str": QUESTION_SLOT, **prompt.kwargs})
+                names = {"query_str": QUESTION_SLOT, **prompt.kwargs}
                 template = prompt.model_copy(update=self._own_messages(prompt)).get_template()
-                texts.append(re.sub(r"\{\{? ?(\w+) ?\}\}?", fill, template))
+                texts.append(_VARIABLE.sub(lambda m: str(names.get(m[1], m[0])), template))  # noqa: B023
         return "\n".join(dict.fromkeys(filter(None, texts)))
 
     def as_sent(self, contexts: Sequence[str]) -> str:
@@ -155,7 +155,8 @@ class EngineFingerprint:
                 value, ignore=self._ignore, view=view, kind=kind
             )
             self._add(number, found)
-            if kind == "model" and not all(map(is_library, _formatters(value))):
+            formatters = filter(None, (getattr(value, name, None) for name in _FORMATTERS))
+            if kind == "model" and any(map(private_api.is_own, formatters)):
                 self._rewriting.append(value)
         return {"number": self._numbers[id(value)]}
 
@@ -183,7 +184,7 @@ class EngineFingerprint:
                 [held.pop(private_api.DOC_IDS, None), held.get(private_api.FILTERS)]
             )
             held[private_api.FILTERS] = _tenant_filters(held.get(private_api.FILTERS))
-        own_scalars_count = is_library(type(owner)) or not self._checked
+        own_scalars_count = not (self._checked and private_api.is_own(owner))
         narrowing = (private_api.FILTERS, private_api.DOC_IDS, private_api.STORE_ARGUMENTS)
         return {
             name: value
@@ -294,16 +295,6 @@ def _tenant_filters(filters: Any) -> Any:
     return [each for each in kept if each] or None
 
 
-def _formatters(llm: object) -> Iterator[Any]:
-    for name in ("completion_to_prompt", "messages_to_prompt"):
-        if function := getattr(llm, name, None):
-            yield function if hasattr(function, "__module__") else type(function)
-
-
 def _first_of(value: Any) -> Any:
     items = value.values() if isinstance(value, dict) else value
     return next(iter(items), None) if isinstance(value, list | tuple | dict) else value
-
-
-def _fill(names: Mapping[str, object], match: re.Match[str]) -> str:
-    return str(names.get(match[1], match[0]))

@@ -77,9 +77,8 @@ class LLMCall(CachedCall):
 
     def serve(self, compute: Callable[[], Steps[Any]]) -> Steps[Any]:
         if self._asynchronous:
-            yield from agents.read_annotations(
-                self._origin.tools or agents.tools_of(self._workflow)
-            )
+            tools = self._origin.tools or agents.tools_of(self._workflow)
+            yield from agents.read_annotations(tools)
         return (yield from super().serve(compute))
 
     def _translate(self) -> Request:
@@ -103,8 +102,9 @@ class LLMCall(CachedCall):
 
         variables = self._variables()
         names = [words_in(name) for name in variables]
+        call = callers_request(self._spans)
         call = replace(
-            call := callers_request(self._spans),
+            call,
             parts={**call.parts, **parts},
             ignored=model.ignored,
             model=model.model,

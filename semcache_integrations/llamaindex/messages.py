@@ -39,10 +39,7 @@ _MOST_CHUNKS = 500
 def turn_of(message: ChatMessage, llm: object = None) -> Turn:
     role, extra = _ROLES.get(message.role.value, message.role.value), message.additional_kwargs
     calls = calls_in(ChatResponse(message=message), llm)
-    read = (
-        *_BOOKKEEPING,
-        "tool_calls" if all(call.arguments is not None for call in calls) else "",
-    )
+    read = *_BOOKKEEPING, "tool_calls" if all(c.arguments is not None for c in calls) else ""
     rest: list[object] = [
         describe((name, value))
         for name, value in sorted(extra.items())
@@ -61,10 +58,8 @@ def turn_of(message: ChatMessage, llm: object = None) -> Turn:
 
 def final_answer(text: str) -> str:
     """Return what a ReAct agent's reply says to the user. Any other text comes back whole."""
-    is_react = text.lstrip().startswith("Thought:")
-    return (
-        _REACT_ANSWER.split(text)[-1].strip() if is_react and _REACT_ANSWER.search(text) else text
-    )
+    is_react = text.lstrip().startswith("Thought:") and _REACT_ANSWER.search(text)
+    return _REACT_ANSWER.split(text)[-1].strip() if is_react else text
 
 
 def text_in(reply: Reply) -> str:

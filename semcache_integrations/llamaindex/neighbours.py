@@ -10,7 +10,7 @@ from llama_index.core.retrievers import VectorIndexRetriever
 
 from ..primitives.steps import Invoke, Steps
 from . import private_api
-from .recording import Recording, passages_in, unrecorded
+from .recording import Recording, passages_in
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def neighbours(retrieval: Recording, question: str, asynchronous: bool) -> Steps
                 retriever, bundle, count, retrieval.embeddings, asynchronous and was_async
             )
             blocks = asynchronous and not was_async
-            with unrecorded():
+            with Recording(parent=None).active():
                 found = yield Invoke(asyncio.to_thread, search) if blocks else Invoke(search)
             passages |= passages_in(found)
         except Exception as error:

@@ -7,7 +7,8 @@ import copy
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from inspect import getattr_static, getclosurevars, isfunction, ismethod
+from inspect import getattr_static, getclosurevars, isfunction
+from types import FunctionType, MethodType
 from typing import Any
 
 from llama_index.core.base.base_query_engine import BaseQueryEngine
@@ -46,6 +47,7 @@ GET_SYNTHESIZER = "_get_response_synthesizer"
 NODE_IDS, FILTERS, DOC_IDS, STORE_ARGUMENTS = "_node_ids", "_filters", "_doc_ids", "_kwargs"
 """What narrows a VectorIndexRetriever."""
 
+_FUNCTIONS = FunctionType, MethodType, partial
 _QUERY_METHODS = (
     *("query", "aquery", "_query", "_aquery"),
     *("_query_subq", "_aquery_subq", "_construct_node"),
@@ -57,15 +59,19 @@ def original(engine: object) -> Any:
     return vars(type(engine)).get("__semcache_original__", type(engine))
 
 
+def is_own(value: object) -> bool:
+    return not str(getattr(value, "__module__", "")).startswith("llama_index.")
+
+
 def runs_own_code(value: object) -> bool:
     """Whether the app has replaced a method of the library's, or given the object a function."""
     bases = type(value).__mro__
     methods = {n for b in bases if is_library(b) for n, m in vars(b).items() if isfunction(m)}
     own = {name for base in bases[:-1] if not is_library(base) for name in vars(base)}
-    held = [each for each in vars(value).values() if isfunction(each) or ismethod(each)]
+    held = [each for each in vars(value).values() if isinstance(each, _FUNCTIONS)]
     held += [condition for condition, _ in getattr(value, "conditionals", None) or ()]
     is_replaced = bool(own & methods - {"__init__", "__init_subclass__", "model_post_init"})
-    return is_replaced or not all(map(is_library, held))
+    return is_replaced or any(map(is_own, held))
 
 
 def swallowed_error(instance: object, result: Any) -> Exception | None:
@@ -212,13 +218,13 @@ def probes(engine: Any) -> Iterator[Probe]:
         yield probe
         return
     if runs_as(SubQuestionQueryEngine):
-        planner, children, marks = engine._question_gen, engine._query_engines.values(), _questions
+        planner, children = engine._question_gen, engine._query_engines.values()
         ask, aask = (partial(m, engine._metadatas) for m in (planner.generate, planner.agenerate))
     elif runs_as(RouterQueryEngine):
-        planner, children, marks = engine._selector, engine._query_engines, _choices
+        planner, children = engine._selector, engine._query_engines
         ask, aask = (partial(m, engine._metadatas) for m in (planner.select, planner.aselect))
     elif runs_as(TransformQueryEngine):
-        planner, children, marks = engine._query_transform, [engine._query_engine], _rewording
+        planner, children = engine._query_transform, [engine._query_engine]
         ask = aask = partial(planner.run, metadata=engine._transform_metadata)
     else:
         raise ConfigurationError(
@@ -229,22 +235,19 @@ def probes(engine: Any) -> Iterator[Probe]:
         )
     # LlamaIndex's own planners depend only on the question and the namespace, and cost an LLM
     # call. An app's may depend on who is asking, so it is asked again.
-    if not is_library(type(planner)):
-        yield Probe(planner, ask, aask, marks, retrieves=False)
+    if is_own(planner):
+        yield Probe(planner, ask, aask, _plan_marks, retrieves=False)
     for child in children:
         yield from probes(child)
 
 
-def _questions(plan: Any) -> list[str]:
+def _plan_marks(plan: Any) -> list[str]:
+    """The engines that a plan chooses, and then the words that it asks them."""
+    if isinstance(plan, QueryBundle):
+        return ["", plan.query_str, repr(plan.custom_embedding_strs)]
+    if hasattr(plan, "inds"):
+        return [repr(plan.inds)]
     return [repr([each.tool_name for each in plan]), *(each.sub_question for each in plan)]
-
-
-def _choices(plan: Any) -> list[str]:
-    return [repr(plan.inds)]
-
-
-def _rewording(plan: Any) -> list[str]:
-    return ["", plan.query_str, repr(plan.custom_embedding_strs)]
 
 
 def _runs_as(engine: object, kind: type, methods: tuple[str, ...]) -> bool:

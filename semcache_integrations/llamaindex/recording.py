@@ -5,7 +5,7 @@ LlamaIndex's handlers are in effect global, so a ContextVar tells whose recordin
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -79,21 +79,13 @@ class Recording:
         if any(step is other for other in self.repeated):
             self.flaws.append(_COSTLY)
 
-    def active(self) -> AbstractContextManager[None]:
-        return _within(self)
-
-
-def unrecorded() -> AbstractContextManager[None]:
-    return _within(None)
-
-
-@contextmanager
-def _within(recording: Recording | None) -> Iterator[None]:
-    token = _current.set(recording)
-    try:
-        yield
-    finally:
-        _current.reset(token)
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
 
 
 def current_recording() -> Recording | None:

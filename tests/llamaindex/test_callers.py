@@ -1,6 +1,7 @@
 """Callers with other filters, roles or names."""
 
 from contextvars import ContextVar
+from functools import partial
 
 import pytest
 from llama_index.core import PromptHelper, PromptTemplate, SelectorPromptTemplate
@@ -25,6 +26,7 @@ from tests.llamaindex.corpus import (
     document,
     make_engine,
     make_index,
+    make_llm,
     mark,
 )
 from tests.llamaindex.test_evidence import Permissions, hidden
@@ -162,6 +164,13 @@ def test_so_does_any_code_of_the_apps_around_the_llm(
     calls = server.calls
     assert (in_turn(engine.query), server.calls) == ([True, False] * 2, calls)
     assert not decision(llm.complete(QUESTION))
+
+
+def test_so_does_an_llms_own_formatter(index, server, cache):
+    llm = make_llm(server.url, model="gpt-3.5-turbo-instruct")
+    llm.completion_to_prompt = partial(redacted)
+    server.respond = lambda body: f"It says: {body['prompt']}"
+    assert in_turn(attach(make_engine(index, llm), cache).query) == [True, False] * 2
 
 
 def test_so_does_an_engines_own_synthesize(index, llm, cache, echo):
