@@ -16,10 +16,6 @@ Model = BaseChatModel | BaseLLM
 Callbacks = BaseRunManager | BaseCallbackManager
 
 
-class UncacheableError(Exception):
-    """This call must bypass the cache. The message says why, and never quotes the call."""
-
-
 @dataclass(slots=True)
 class CallOrigin:
     """How a call was made. A chat model shows this when its run starts, and not at the lookup."""

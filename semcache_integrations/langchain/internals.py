@@ -10,7 +10,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from types import FrameType
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel, BaseLLM
@@ -20,7 +20,8 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool
 
-from .call import Callbacks, CallOrigin, Model, ModelCall, UncacheableError
+from ..errors import ConfigurationError
+from .call import Callbacks, CallOrigin, Model, ModelCall
 
 _CHAT = "langchain_core.language_models.chat_models"
 _TEXT = "langchain_core.language_models.llms"
@@ -38,14 +39,6 @@ RETRIEVER_TOOL_ARGUMENT = "query to look up in retriever"
 
 enclosing_config = var_child_runnable_config.get
 """The config of the step whose code is running, if there is one."""
-
-
-class RunOrigin(NamedTuple):
-    batch: object
-    """The same object for all the runs of one batch."""
-    graph: object
-    config: RunnableConfig | None
-    """Retrievers and classic chains hand only its callbacks on to the models that they call."""
 
 
 class InlineHandler(BaseCallbackHandler):
@@ -86,7 +79,7 @@ def find_call(prompt: str, llm_string: str) -> ModelCall | None:
             call.additions = (prompt, llm_string)
         return call
     if through_langchain:
-        raise UncacheableError(
+        raise ConfigurationError(
             "LangChain asked in a way that hides the model and the tenant. "
             "A cache that wraps LangChainCache must pass on alookup and aupdate too."
         )
@@ -95,17 +88,13 @@ def find_call(prompt: str, llm_string: str) -> ModelCall | None:
 
 def find_callbacks() -> Callbacks | None:
     """Return the `callbacks` of the call whose answer LangChain is handing over."""
-    callbacks: Callbacks | None = None
     for module, name, frame in _frames():
         if module == _CHAT and name in _CHAT_FRAMES:
-            callbacks = frame.f_locals["run_manager"]
-            break
+            return cast(Callbacks, frame.f_locals["run_manager"])
         if module == _TEXT and name in _TEXT_UPDATE_FRAMES and frame.f_back:
-            inner = frame.f_locals
-            position = inner["missing_prompt_idxs"][inner["i"]]
-            callbacks = frame.f_back.f_locals["callback_managers"][position]
-            break
-    return callbacks
+            position = frame.f_locals["missing_prompt_idxs"][frame.f_locals["i"]]
+            return cast(Callbacks, frame.f_back.f_locals["callback_managers"][position])
+    return None
 
 
 def find_origin(position: int = 0) -> CallOrigin:
@@ -132,8 +121,8 @@ def find_origin(position: int = 0) -> CallOrigin:
     return origin
 
 
-def find_run_origin() -> RunOrigin:
-    """Read how the run that is starting was called."""
+def find_run_origin() -> tuple[object, object, RunnableConfig | None]:
+    """Return the batch, the graph and the config of the run that is starting."""
     batch = graph = None
     config: Any = None
     for module, name, frame in _frames(_DEPTH + 4):
@@ -143,7 +132,7 @@ def find_run_origin() -> RunOrigin:
             batch = frame.f_locals.get("kwargs")
         elif module == _GRAPH and graph is None and name in ("stream", "astream"):
             graph = frame.f_locals.get("self")
-    return RunOrigin(batch, graph, cast(Any, config) if isinstance(config, dict) else None)
+    return batch, graph, cast(Any, config) if isinstance(config, dict) else None
 
 
 def asked_by_coroutine() -> bool:

@@ -32,19 +32,13 @@ class PromptDocuments(NamedTuple):
     texts: tuple[str, ...] = ()
 
 
-class ParsedPrompt(NamedTuple):
-    turns: list[Turn]
-    """With the documents taken out of those that the app wrote."""
-    question: Question
-    documents: PromptDocuments
-
-
 def parse_prompt(
     turns: Sequence[Turn],
     trace: Trace | None,
     block: Answering | None,
     attached: Sequence[Document] = (),
-) -> ParsedPrompt:
+) -> tuple[list[Turn], Question, PromptDocuments]:
+    """The turns that the app wrote come back with their documents taken out."""
     retrievals = [found for each in (trace, block) if each for found in list(each.retrievals)]
     documents = _documents(turns, [*retrievals, attached]) if retrievals or attached else []
     at = question_turn(turns)
@@ -75,7 +69,7 @@ def parse_prompt(
         tuple(dict.fromkeys([*names, *(s for d in documents for s in sources_of(d))])),
         (*(document.page_content for document in documents), *passages),
     )
-    return ParsedPrompt(parsed, question, found)
+    return parsed, question, found
 
 
 def attached_documents(prompt: Sequence[BaseMessage] | str) -> list[Document]:

@@ -115,10 +115,13 @@ class ChainRun:
     inputs: Any = field(repr=False)
     is_template: bool
     config: RunnableConfig | None = field(repr=False)
+    """Retrievers and classic chains hand only its callbacks on to the models that they call."""
     batch: object
     graph: object
     answers: set[GivenAnswer] = field(default_factory=set)
     """Those that were made or used here, or in a run below."""
+    asked_before: int = 0
+    """How many prompts the trace held when it began."""
     has_failed: bool = False
     thread: str = ""
     """The id under which a graph's root run can be resumed."""

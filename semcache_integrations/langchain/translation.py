@@ -17,7 +17,7 @@ from ..errors import ConfigurationError
 from ..policy.policy import MAX_SIZE
 from ..primitives.fingerprint import describe
 from ..types import Reason, Request
-from .call import ModelCall, UncacheableError
+from .call import ModelCall
 from .caller import ScopeFrom, callers_request, named_values
 from .internals import tools_in
 from .messages import turns_of
@@ -66,7 +66,7 @@ def translate_strings(
 
 def unreadable(error: Exception) -> TranslatedCall:
     # Only our own messages are sure to quote neither the prompt nor a secret.
-    ours = isinstance(error, UncacheableError | ConfigurationError)
+    ours = isinstance(error, ConfigurationError)
     detail = str(error) if ours else f"reading the call raised {type(error).__name__}"
     return TranslatedCall(Request("", uncacheable=Reason("unknown_call", detail)))
 
@@ -75,7 +75,7 @@ def _translate(
     call: ModelCall, cache: SemanticCache, scope_from: ScopeFrom | None
 ) -> TranslatedCall:
     if (origin := call.origin) is None:
-        raise UncacheableError("The start of this call went unseen, and with it the tenant.")
+        raise ConfigurationError("The start of this call went unseen, and with it the tenant.")
     run, callbacks = run_of(call.callbacks.parent_run_id), call.callbacks
     # What the caller passes outranks what the model was built with.
     metadata = {**callbacks.metadata, **callbacks.inheritable_metadata}
@@ -175,7 +175,7 @@ def _settings_in(llm_string: str) -> Mapping[str, Any]:
     except (ValueError, SyntaxError, TypeError, KeyError):
         return {"llm_string": llm_string}
     if arguments.keys() == {"_type", "stop"}:
-        raise UncacheableError("This llm_string names no model. Call the model itself.")
+        raise ConfigurationError("This llm_string names no model. Call the model itself.")
     return settings
 
 

@@ -51,8 +51,8 @@ STREAMED = Reason(
 
 # For a parser that runs apart from its model. By the hash of the answer's text.
 _by_text: Recent[int, GivenAnswer] = Recent(2048)
-# What a paused graph has used so far, by its thread's id. It may yet fail on them.
-_paused: Recent[str, set[GivenAnswer]] = Recent(2048)
+# What a paused graph has used and asked so far, by its thread's id. Resumed, it is the same run.
+_paused: Recent[str, tuple[set[GivenAnswer], dict[int, object]]] = Recent(2048)
 
 
 class WatchedCache(BaseCache):
@@ -111,10 +111,9 @@ class _RunWatcher(InlineHandler):
             batch = batch if parent.batch is None else parent.batch
             graph = parent.graph if graph is None else graph
         is_template = run_type == "prompt"
-        run = ChainRun(
-            trace, parent, inputs, is_template, config or enclosing_config(), batch, graph
-        )
-        runs[run_id] = run
+        config = config or enclosing_config()
+        run = runs[run_id] = ChainRun(trace, parent, inputs, is_template, config, batch, graph)
+        run.asked_before = len(trace.asked)
         trace.run_ids.add(run_id)
         trace.note_documents(inputs)
         if is_template:
@@ -125,7 +124,7 @@ class _RunWatcher(InlineHandler):
         elif graph and not parent:
             run.thread = str((metadata or {}).get("thread_id", ""))
             if (used := _paused.pop(run.thread)) and not isinstance(inputs, dict | list):
-                run.answers |= used
+                run.answers, trace.asked = used
         # At the root, since a step may search a vector store without any retriever.
         return [] if parent or is_template else trace.take_tickets()
 
@@ -149,10 +148,14 @@ class _RunWatcher(InlineHandler):
             if block := current_answering():
                 block.note_documents(outputs)
         if run.thread and run.answers:
-            _paused.put(run.thread, run.answers)
+            _paused.put(run.thread, (run.answers, run.trace.asked))
 
     def _fail(self, error: BaseException, *, run_id: UUID, **details: Any) -> list[Chore]:
-        if not (run := _finish(run_id)) or is_interruption(error):
+        if not (run := _finish(run_id)):
+            return []
+        if is_interruption(error):
+            # An interrupted node runs again from its start, which is no second try.
+            run.trace.asked = dict(list(run.trace.asked.items())[: run.asked_before])
             return []
         run.has_failed, answers = True, set(run.answers)
         # A streamed step learns its input only at the end.

@@ -39,7 +39,7 @@ class Policy:
         disabled_rules: Iterable[str] = (),
         classes: Iterable[RequestClass] = (),
     ) -> None:
-        own_rules = _all_of(Rule, rules, "rules")
+        self._own = _all_of(Rule, rules, "rules")
         self.classes = _all_of(RequestClass, classes, "classes")
         disabled = set(_all_of(str, disabled_rules, "disabled_rules"))
         if unknown := disabled - SWITCHABLE.keys():
@@ -49,24 +49,16 @@ class Policy:
             )
         self._on = [rule for rule in BUILT_IN_RULES if rule.name not in disabled]
         _require_distinct(
-            [*_FIXED, *(rule.name for rule in self._on), *(rule.name for rule in own_rules)],
-            "rules",
+            [*_FIXED, *(r.name for r in self._on), *(r.name for r in self._own)], "rules"
         )
         _require_distinct([each.name for each in self.classes], "request classes")
         _require_reachable(self.classes)
 
         self.fingerprint = ",".join(sorted(disabled))
         """Part of the namespace, so that no exact hit serves what a laxer policy let in."""
-        self._request_checks = [(r.check, r.reason) for r in own_rules if r.check is not None]
-        self._answer_checks = [
-            (r.check_answer, r.reason) for r in own_rules if r.check_answer is not None
-        ]
 
     def classify(self, request: Request) -> RequestClass:
-        for request_class in self.classes:
-            if request_class.matches(request):
-                return request_class
-        return _DEFAULT_CLASS
+        return next((each for each in self.classes if each.matches(request)), _DEFAULT_CLASS)
 
     def gate(self, request: Request, request_class: RequestClass) -> Reason | None:
         """The rules that run before the exact layer. No built-in one reads the text."""
@@ -80,10 +72,7 @@ class Policy:
                 return _REASONS[rule.name]
         if not request_class.cache:
             return Reason("uncached_class", f"the request class {request_class.name!r} is uncached")
-        for check, reason in self._request_checks:
-            if check(request):
-                return reason
-        return None
+        return next((r.reason for r in self._own if r.check is not None and r.check(request)), None)
 
     def refusal(self, request: Request) -> Reason | None:
         """The rules that read the question. What they refuse is never stored, so never a hit."""
@@ -106,10 +95,10 @@ class Policy:
         unused = _has_part(request, "tools") and not used_tools
         if unused and (refusal := self._question_refusal(request, by_tools=False)):
             return refusal
-        for check, reason in self._answer_checks:
-            if check(request, answer):
-                return reason
-        return None
+        objecting = (
+            r for r in self._own if r.check_answer is not None and r.check_answer(request, answer)
+        )
+        return next((rule.reason for rule in objecting), None)
 
     def exact_answer(self, request: Request, answer: Answer) -> Reason | None:
         """Why this answer may be stored for its question's exact text only."""

@@ -157,3 +157,23 @@ def test_separate_calls_that_sample_still_hit(model):
     warm = model.bind(temperature=0.7)
     assert text(warm.invoke(QUESTION)) == text(warm.batch([QUESTION, OTHER])[0])
     assert text(warm.invoke(QUESTION)) == _chain(warm).invoke(QUESTION)
+
+
+def test_a_draft_that_a_person_rejects_at_an_interrupt_is_made_anew(model):
+    graph = drafting(model).add_node("review", lambda _: Command(goto=interrupt("Good?")))
+    graph = graph.add_edge("generate", "review").compile(InMemorySaver())
+    config = {"configurable": {"thread_id": "rejecting"}}
+    first = graph.invoke({"question": QUESTION}, config)["draft"]
+    second = graph.invoke(Command(resume="generate"), config)["draft"]
+    assert first != second == text(model.invoke(QUESTION))
+
+
+def test_a_node_that_resumes_gets_the_draft_that_was_approved(model):
+    def generate(state):
+        draft = text(model.invoke(state["question"]))
+        return {"draft": draft if interrupt(draft) else ""}
+
+    graph = StateGraph(State).add_node(generate).add_edge(START, "generate")
+    graph, config = graph.compile(InMemorySaver()), {"configurable": {"thread_id": "approving"}}
+    shown = graph.invoke({"question": QUESTION}, config)["__interrupt__"][0].value
+    assert graph.invoke(Command(resume=True), config)["draft"] == shown
