@@ -101,7 +101,8 @@ def question_among(variables: Variables, text: str, queries: Sequence[str]) -> s
 
 def query_among(queries: Iterable[str], text: str) -> str | None:
     """Return what a retriever was asked, if it stands in the text as a whole question."""
-    found = {query for query in queries if is_sentence(query) and _ends_line(query, text)}
+    whole = (q for q in queries if f"{q}\n" in f"{text}\n" or (q.endswith("?") and q in text))
+    found = set(filter(is_sentence, whole))
     return found.pop() if len(found) == 1 else None
 
 
@@ -140,7 +141,3 @@ def points_back(question: str) -> bool:
         return True
     found = _REFERS.search(question)
     return found is not None and not _ANTECEDENT.search(question, 0, found.start())
-
-
-def _ends_line(query: str, text: str) -> bool:
-    return f"{query}\n" in f"{text}\n" or (query.endswith("?") and query in text)

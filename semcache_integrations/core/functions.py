@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from ..adapters.conversation import LATER_TURN
 from ..options import Options
 from ..primitives.digest import digest
 from ..scope import as_id
@@ -12,7 +13,6 @@ from .ignored import texts_in
 from .keys import plain_context
 
 NOT_JSON = Reason("not_json", "the result would not come back the same from JSON")
-_LATER_TURN = Reason("later_turn", "an answer that was made with a history is never shared")
 
 
 def as_sources(sources: str | Iterable[str]) -> tuple[str, ...]:
@@ -52,7 +52,7 @@ def as_request(
         temperature=temperature,
         ticket=ticket,
         ignored=tuple(texts_in(list(ignored.values()))) if ignored else (),
-        read_only=_LATER_TURN if ignored.get("history") else None,
+        read_only=LATER_TURN if ignored.get("history") else None,
     )
 
 

@@ -21,7 +21,7 @@ from .translation import TranslatedCall
 
 EndingCheck = Callable[[object], Reason | None]
 
-_BAD_CALL = Reason("invalid_tool_call", "the answer holds a tool call that can't be run as it is")
+_BAD_CALL = Reason("invalid_tool_call", "the answer lacks a tool call that can be used as it is")
 # These describe the original call. Ollama's "context" is the prompt itself, as tokens.
 _OF_ONE_CALL = frozenset({
     "id", "headers", "token_usage", "usage", "usage_metadata", "prompt_eval_count", "eval_count",
@@ -176,7 +176,10 @@ def _flaw(generation: Generation, call: TranslatedCall) -> Reason | None:
     text, tools = _free_text(generation, call), call.tools
     if refusal := tool_refusal(text, calls, tools.read_only, tools.names):
         return refusal
-    unparsed = not calls and (extras.get("function_call") or extras.get("tool_calls"))
-    if unparsed or getattr(message, "invalid_tool_calls", ()):
+    # Without the call that should carry it, structured output is parsed as None.
+    is_due = (
+        (wanted and wanted.needs_tool) or extras.get("function_call") or extras.get("tool_calls")
+    )
+    if (is_due and not calls) or getattr(message, "invalid_tool_calls", ()):
         return _BAD_CALL
     return replies.invalid_json(generation.text) if call.wants_json and not calls else None

@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import insort
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple, cast
@@ -67,12 +68,13 @@ def quotes_in(text: str, documents: Iterable[Document]) -> list[Quote]:
     for document in sorted(documents, key=lambda document: -len(document.page_content)):
         for form in _forms(document):
             start = text.find(form)
-            while start >= 0 and (taken := _overlap(start, start + len(form), quotes)):
-                start = text.find(form, taken.end)
+            for taken in quotes:
+                if 0 <= start < taken.end and taken.start < start + len(form):
+                    start = text.find(form, taken.end)
             if start >= 0:
-                quotes.append(Quote(start, start + len(form), document))
+                insort(quotes, Quote(start, start + len(form), document))
                 break
-    return sorted(quotes, key=lambda quote: quote.start)
+    return quotes
 
 
 def used_in(text: str, documents: Sequence[Document]) -> list[Document]:
@@ -126,10 +128,6 @@ def _forms(document: Document) -> Iterator[str]:
 
 def _opening(document: Document) -> str:
     return " ".join(document.page_content[: 2 * _OPENING].split())[:_OPENING]
-
-
-def _overlap(start: int, end: int, quotes: Sequence[Quote]) -> Quote | None:
-    return next((quote for quote in quotes if quote.start < end and start < quote.end), None)
 
 
 def _lift(values: Sequence[str], gaps: list[str]) -> bool:

@@ -40,7 +40,8 @@ def parse_prompt(
 ) -> tuple[list[Turn], Question, PromptDocuments]:
     """The turns that the app wrote come back with their documents taken out."""
     retrievals = [found for each in (trace, block) if each for found in list(each.retrievals)]
-    documents = _documents(turns, [*retrievals, attached]) if retrievals or attached else []
+    known = {(d.page_content, *sources_of(d)): d for each in (*retrievals, attached) for d in each}
+    documents = used_in("\n".join(t.text for t in turns), list(known.values())) if known else []
     at = question_turn(turns)
     variables = _variables(turns[at], trace, anywhere=True) or {}
     question = _question(turns[at].text, variables, trace, block, documents)
@@ -78,11 +79,6 @@ def attached_documents(prompt: Sequence[BaseMessage] | str) -> list[Document]:
         return []
     artifacts = (vars(message).get("artifact") for message in prompt)
     return [d for found in artifacts if found is not None for d in documents_in([found])]
-
-
-def _documents(turns: Sequence[Turn], retrievals: Sequence[Sequence[Document]]) -> list[Document]:
-    distinct = {(d.page_content, *sources_of(d)): d for found in retrievals for d in found}
-    return used_in("\n".join(turn.text for turn in turns), list(distinct.values()))
 
 
 def _variables(turn: Turn, trace: Trace | None, *, anywhere: bool) -> Variables | None:

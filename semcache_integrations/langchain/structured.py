@@ -1,6 +1,6 @@
 """Structured output, which may travel as a tool call that nobody runs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ..adapters.tools import ToolCall
@@ -19,16 +19,11 @@ class OutputFormat(NamedTuple):
 
 
 def output_format_of(origin: CallOrigin, offered: frozenset[str]) -> OutputFormat | None:
-    return _declared_format(origin.options, offered) or _agent_format(origin.strategy)
-
-
-def _declared_format(options: Mapping[str, Any], offered: frozenset[str]) -> OutputFormat | None:
-    """The format that `with_structured_output` tells tracers about."""
-    if not (declared := options.get("ls_structured_output_format")):
-        return None
+    """The format that `with_structured_output` tells tracers about, or else the agent's."""
+    if not (declared := origin.options.get("ls_structured_output_format")):
+        return _agent_format(origin.strategy)
     only_tool = declared.get("kwargs", {}).get("method") == "function_calling"
-    title = declared["schema"].get("title")
-    names = sorted(offered) if only_tool and offered else [title]
+    names = sorted(offered) if only_tool and offered else [declared["schema"].get("title")]
     return OutputFormat(declared, names, only_tool)
 
 

@@ -200,8 +200,9 @@ def test_two_azure_deployments_stay_apart(server):
     assert server.calls == 2
 
 
-def test_output_that_fails_its_schema_is_asked_for_again_even_with_include_raw(server):
-    server.script(Reply(tool=("Steps", {"last": "x"})), Reply(tool=("Steps", {"first": "x"})))
+@pytest.mark.parametrize("bad", [Reply(tool=("Steps", {"last": "x"})), "Open Settings."])
+def test_output_that_fails_its_schema_is_asked_for_again_even_with_include_raw(server, bad):
+    server.script(bad, Reply(tool=("Steps", {"first": "x"})))
     model = client("anthropic", server)
     steps = model.with_structured_output(Steps, method="function_calling", include_raw=True)
     assert [steps.invoke(QUESTION)["parsed"] for _ in range(3)] == [None, *[Steps(first="x")] * 2]
