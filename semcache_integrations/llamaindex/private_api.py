@@ -177,7 +177,8 @@ def mcp_origin(tool: object) -> tuple[Any, str] | None:
 
 def planned_tools(engine: object) -> list[str]:
     """A sub-question engine's plan names its query engines as a written tool call would."""
-    return list(engine._query_engines) if isinstance(engine, SubQuestionQueryEngine) else []
+    engines = engine._query_engines if isinstance(engine, SubQuestionQueryEngine) else {}
+    return [name for name in engines if name]
 
 
 def condenses(engine: object) -> bool:
