@@ -15,7 +15,7 @@ from contextvars import ContextVar
 from enum import Enum
 from functools import cached_property, lru_cache, reduce
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from uuid import uuid4
 
 from .clients import (
@@ -244,7 +244,10 @@ def _members(kind: type) -> str:
         if isinstance(member, FunctionType | property | classmethod | staticmethod)
     }
     if _is_importable(kind):
-        return repr([(name, _code(member)) for name, member in members.items()])
+        # A decorator that doesn't say what it wraps still holds it.
+        own = list(filter(inspect.isfunction, members.values()))
+        held = (value for function in own for value in _captured(function).values())
+        return repr([*members, *map(_code, [*own, *filter(inspect.isfunction, held)])])
     return repr([(name, _fixed(member, (kind,))) for name, member in members.items()])
 
 
@@ -252,6 +255,8 @@ def _fixed(value: Any, within: tuple[object, ...]) -> object:
     """Describe once for all: an object that may change stands for itself."""
     if type(value) in _SCALARS:
         return value
+    if type(value) is tuple:
+        return [_fixed(each, within) for each in value]
     if any(value is outer for outer in within):
         return None
     if isinstance(value, ModuleType) or _is_importable(value):
@@ -272,7 +277,9 @@ def _is_importable(value: object) -> bool:
 def _code(function: Any) -> str:
     """Every lambda has one name, so the app's functions go by a hash of their code."""
     name = f"{function.__module__}.{getattr(function, '__qualname__', '')}"
-    code = getattr(inspect.unwrap(function), "__code__", None)
+    # LlamaIndex's decorators set `__wrapped__` to True.
+    inner = inspect.unwrap(function, stop=lambda each: cast(Any, each).__wrapped__ is True)
+    code = getattr(inner, "__code__", None)
     return name if code is None or is_library(function) else name + _code_digest(code)
 
 

@@ -97,6 +97,19 @@ def test_custom_llms_share_answers_only_if_they_are_alike(index, cache, make):
     assert [bool(mark(each.query(QUESTION))) for each in engines] == [False, False, True, True]
 
 
+def test_an_edit_under_llamaindexs_decorator_makes_another_llm(cache, monkeypatch):
+    source = """
+class Edited(Local):
+    @llm_completion_callback()
+    def complete(self, prompt, formatted=False, **kwargs):
+        return CompletionResponse(text={!r})
+"""
+    for words in ("Call us.", "Write to us."):
+        exec(source.format(words), names := dict(globals()))
+        monkeypatch.setitem(globals(), "Edited", names["Edited"])
+        assert attach(names["Edited"](), cache).complete(QUESTION).text == words
+
+
 def test_an_object_that_cannot_be_read_equals_only_itself(index, cache):
     first, second = (attach(make_engine(index, holding(object())), cache) for _ in range(2))
     first.query(QUESTION)
