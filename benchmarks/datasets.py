@@ -1,12 +1,18 @@
-"""Public data sets, read from their publishers' files. docs/matching.md credits them."""
+"""Labelled questions: the project's own, and public sets as their publishers give them."""
 
 import csv
 import json
 import random
 import re
-from collections.abc import Iterable
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
+
+FAMILIES = Path(__file__).parents[1] / "training" / "families"
 
 
 class Question(NamedTuple):
@@ -71,3 +77,67 @@ def paws(path: str | Path) -> list[Pair]:
     with Path(path).open(encoding="utf-8", newline="") as file:
         rows = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
         return [Pair(row["sentence1"], row["sentence2"], row["label"] == "1") for row in rows]
+
+
+def paws_part(path: str | Path, part: str) -> list[Pair]:
+    """Rows that share a sentence, in any order of its words, stay in one part."""
+    pairs = paws(path)
+    bags = [[" ".join(sorted(text.lower().split())) for text in pair[:2]] for pair in pairs]
+    parents: dict[str, str] = {}
+
+    def root(bag: str) -> str:
+        while parents.setdefault(bag, bag) != bag:
+            bag = parents[bag]
+        return bag
+
+    for a, b in bags:
+        low, high = sorted((root(a), root(b)))
+        parents[high] = low
+    return [pair for pair, (a, _) in zip(pairs, bags, strict=True) if part_of(root(a)) == part]
+
+
+def part_of(name: str) -> str:
+    """Of ten names, seven are for training, one for tuning, and two for reporting alone."""
+    return {0: "test", 1: "test", 2: "dev"}.get(zlib.crc32(name.encode()) % 10, "train")
+
+
+def spider(path: str | Path, part: str) -> list[list[Question]]:
+    """Spider's own wordings in train_spider.json, for each database, labelled by their SQL."""
+    databases = defaultdict(list)
+    for row in json.loads(Path(path).read_bytes()):
+        sql = "".join(row["query"].lower().replace('"', "'").split()).rstrip(";")
+        databases[row["db_id"]].append(Question(row["SpiderQuestion"], sql))
+    return [replay_order(each) for name, each in databases.items() if part_of(name) == part]
+
+
+def families(part: str) -> list[list[Question]]:
+    """The project's own questions, for each domain, labelled by their line."""
+    return [
+        [
+            Question(text.strip(), f"{path.stem}:{number}")
+            for number, line in enumerate(path.read_text("utf-8").splitlines())
+            if line.strip()
+            for text in line.split(" | ")
+        ]
+        for path in sorted((FAMILIES / part).glob("*.txt"))
+    ]
+
+
+def labelled_pairs(path: Path) -> list[Pair]:
+    """One of the project's own CSV files."""
+    with path.open(encoding="utf-8", newline="") as file:
+        rows = list(csv.reader(file))[1:]
+    return [Pair(a, b, label == "same", kind) for a, b, label, kind in rows]
+
+
+def close_pairs(questions: Sequence[Question], vectors: np.ndarray, count: int = 1) -> list[Pair]:
+    """All pairs with one label, and each question with its nearest ones of another label."""
+    labels = np.array([question.label for question in questions])
+    same = labels[:, None] == labels
+    nearest = np.argsort(np.where(same, np.inf, -vectors @ vectors.T), kind="stable")[:, :count]
+    chosen = same.copy()
+    np.put_along_axis(chosen, nearest, True, axis=1)
+    return [
+        Pair(questions[a].text, questions[b].text, bool(same[a, b]))
+        for a, b in np.argwhere(np.triu(chosen | chosen.T, 1))
+    ]

@@ -1,0 +1,1 @@
+"""Trains the verifier. README.md in this folder has the recipe."""
