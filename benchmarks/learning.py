@@ -1,6 +1,6 @@
 """Replays labelled traffic through a cache that learns, and plots hits and errors over time.
 
-python -m benchmarks.learning BANKING77_TRAIN_CSV ADVISING_JSON --plot docs/learning.png
+python -m benchmarks.learning BANKING77_TRAIN_CSV ADVISING_JSON --plot learning.png
 
 The label is the answer. Audits count as model calls. The models' outputs are memoised by text.
 """

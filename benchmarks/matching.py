@@ -2,11 +2,10 @@
 
 python -m benchmarks.matching DATA [--only advising paws ...] [--embedder NAME --verifier NAME]
 
-DATA holds advising/, banking77/, paws/ and xquad/, with the publishers' files.
+DATA holds advising/, banking77/, paws/, spider-syn/ and xquad/, with the publishers' files.
 """
 
 import argparse
-import csv
 import logging
 from pathlib import Path
 
@@ -15,31 +14,29 @@ import numpy as np
 from benchmarks import datasets
 from benchmarks.timing import header, row
 from semcache_integrations import SemanticCache
+from semcache_integrations.matching import guards
 from semcache_integrations.matching.models import choose_embedder
 
 PAIRS = Path(__file__).parent / "pairs"
 THRESHOLDS = (0.9, 0.92, 0.95)
 
 
-def labelled_pairs(name):
-    with (PAIRS / f"{name}.csv").open(encoding="utf-8", newline="") as file:
-        rows = list(csv.reader(file))[1:]
-    return [datasets.Pair(a, b, label == "same", kind) for a, b, label, kind in rows]
+def sets(data, embed):
+    """None of these played a part in training or tuning."""
 
+    def close(groups):
+        return [p for g in groups for p in datasets.close_pairs(g, embed([q.text for q in g]))]
 
-def sets(data):
     return {
+        "families": lambda: close(datasets.families("test")),
+        "spider": lambda: close(datasets.spider(data / "spider-syn/train_spider.json", "test")),
+        "paws": lambda: datasets.paws_part(data / "paws/dev.tsv", "test"),
+        "unseen": lambda: datasets.labelled_pairs(PAIRS / "unseen.csv"),
+        "languages": lambda: datasets.labelled_pairs(PAIRS / "languages.csv"),
+        "banking77": lambda: datasets.banking77(data / "banking77/test.csv"),
         "advising": lambda: datasets.advising(data / "advising/advising.json"),
-        "banking77-train": lambda: datasets.banking77(data / "banking77/train.csv"),
-        "banking77-test": lambda: datasets.banking77(data / "banking77/test.csv"),
-        "xquad-en": lambda: datasets.xquad(data / "xquad/xquad.en.json"),
         "xquad-de": lambda: datasets.xquad(data / "xquad/xquad.de.json"),
         "xquad-zh": lambda: datasets.xquad(data / "xquad/xquad.zh.json"),
-        "paws": lambda: datasets.paws(data / "paws/dev.tsv"),
-        "tuning": lambda: labelled_pairs("tuning"),
-        "details": lambda: labelled_pairs("details"),
-        "unseen": lambda: labelled_pairs("unseen"),
-        "languages": lambda: labelled_pairs("languages"),
     }
 
 
@@ -96,11 +93,13 @@ def ask_pairs(cache, embed, pairs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--only", nargs="+", choices=sets(Path()))
+    parser.add_argument("--only", nargs="+", choices=sets(Path(), None))
     parser.add_argument("--embedder")
     parser.add_argument("--verifier")
     parser.add_argument("--show", type=int, default=0, help="how many wrong hits to print a set")
+    parser.add_argument("--without", nargs="+", default=[], help="guards to leave out")
     args = parser.parse_args()
+    guards.GUARDS = tuple(each for each in guards.GUARDS if each.__name__ not in args.without)
     logging.getLogger("semcache_integrations").setLevel(logging.ERROR)
     embedder = choose_embedder(args.embedder)
 
@@ -110,10 +109,11 @@ def main():
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
     header("set", "this cache", *(f"cosine >= {threshold}" for threshold in THRESHOLDS))
-    for name in args.only or sets(args.data):
-        items = sets(args.data)[name]()
+    for name in args.only or sets(args.data, embed):
+        items = sets(args.data, embed)[name]()
         measure = ask_pairs if isinstance(items[0], datasets.Pair) else replay
         with SemanticCache(embedder=args.embedder, verifier=args.verifier) as cache:
+            cache.warm_up()
             cells, wrong = measure(cache, embed, items)
             if errors := cache.stats().errors:
                 raise SystemExit(f"The cache met errors, so its figures mean nothing: {errors}")

@@ -28,8 +28,8 @@ def encode(text):
 
 
 class Ours:
-    def __init__(self, path):
-        self.cache = SemanticCache(path, on_event=self._note)
+    def __init__(self, path, **options):
+        self.cache = SemanticCache(path, on_event=self._note, **options)
         self.cache.warm_up()
 
     def _note(self, event):
@@ -38,7 +38,7 @@ class Ours:
 
     def ask(self, question):
         self.cache.get_or_compute(question, lambda: ANSWER)
-        return self.last.layer or self.last.reason
+        return self.last.layer or self.last.kind
 
 
 class Mneme:

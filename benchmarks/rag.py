@@ -5,7 +5,7 @@
 Two tenants hold their own copies of each paragraph in one store, kept apart by retriever filters.
 The model answers with the labels of the passages that it was given, so each answer says what it
 rests on. Staleness is judged by a search of our own, which knows nothing of the caches.
-It prints the table of docs/freshness.md.
+It prints the table of docs/results.md.
 """
 
 import argparse

@@ -27,6 +27,7 @@ from semcache_integrations.scope import scoped
 from tests.provider_server import ProviderServer
 
 ENTRIES = 10_000
+STATES = {"idle": nullcontext, "busy": one_core_busy}
 
 OUR_START = """
 import sys
@@ -58,10 +59,11 @@ def compare(name, ours, peer_name, peer, questions, outcomes=None):
 def fill(folder, questions):
     ours, mneme = Ours(folder / "ours.db"), Mneme(folder / "mneme.db")
     gptcache = GPTCache(folder / "gptcache")
-    stored = []
-    with ours.cache.refresh():
+    # At this threshold nearly every question is a miss, and is stored.
+    filler, stored = Ours(folder / "ours.db", threshold=1.0), []
+    with filler.cache:
         while len(stored) < ENTRIES:
-            if ours.ask(question := questions.pop()) == "refresh":
+            if filler.ask(question := questions.pop()) == "miss":
                 stored.append(question)
     vectors = list(encoder().encode(stored, normalize_embeddings=True))
     mneme.fill(stored, vectors)
@@ -69,16 +71,16 @@ def fill(folder, questions):
     return ours, mneme, gptcache, stored
 
 
-def through_langchain(folder, ours, questions):
+def through_langchain(folder, questions):
     """Return two models that hold `questions`, and whose server has gone: a miss would raise."""
+    ours = Ours(folder / "ours.db", threshold=1.0)
     peer = SQLiteCache(str(folder / "langchain.db"))
     with ProviderServer(lambda body: ANSWER) as server:
         options = {"model": "m", "base_url": f"{server.url}/v1", "api_key": "-", "max_retries": 0}
         models = [ChatOpenAI(cache=each, **options) for each in (LangChainCache(ours.cache), peer)]
         for question in questions:
-            with ours.cache.refresh():
-                models[0].invoke(question)
-            models[1].invoke(question)
+            for model in models:
+                model.invoke(question)
     return models
 
 
@@ -115,6 +117,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("train", "test", "unrelated"):
         parser.add_argument(name)
+    parser.add_argument("--states", nargs="+", choices=STATES, default=list(STATES))
     parser.add_argument("--replay", nargs="*", default=["idle", "busy"], help="when to run it")
     args = parser.parse_args()
     logging.getLogger("semcache_integrations").setLevel(logging.ERROR)
@@ -129,18 +132,20 @@ def main():
     far = [each.text for each in datasets.replay_order(datasets.xquad(args.unrelated))]
     ours, mneme, gptcache, stored = fill(root, near)
     repeats = random.Random(0).choices(stored, k=5000)
-    models = through_langchain(root, ours, stored[:500])
+    models = through_langchain(root, stored[:500])
 
-    for half, (state, load) in enumerate({"idle": nullcontext, "busy": one_core_busy}.items()):
+    for half, state in enumerate(args.states):
         header(state, "n", "ours, median / p99 ms", "peer", "median / p99 ms", "ratio")
-        with load():
+        with STATES[state]():
             compare("exact hit", ours.ask, "mneme", mneme.ask, repeats, ("exact", "exact"))
             invoke, peer_invoke = (model.invoke for model in models)
             compare("exact hit in LangChain", invoke, "SQLiteCache", peer_invoke, stored[:500] * 2)
-            missed = ("no_candidate", "miss")
+            missed = ("miss", "miss")
             compare("miss and write", ours.ask, "mneme", mneme.ask, far[half::2], missed)
             hit = ("semantic", "semantic")
-            compare("semantic hit", ours.ask, "GPTCache", gptcache.ask, near[half::2], hit)
+            # A rewording is verified only once, so each row has its own.
+            compare("semantic hit", ours.ask, "mneme", mneme.ask, near[half::4], hit)
+            compare("semantic hit", ours.ask, "GPTCache", gptcache.ask, near[half + 2 :: 4], hit)
             start_times()
             if state in args.replay:
                 (root / state).mkdir()

@@ -265,7 +265,7 @@ class Strictness:
     similarity: float | None = None
     """Cosine of the two questions' vectors, from 0 to 1."""
     entailment: float | None = None
-    """The verifier's score in the weaker direction, from 0 to 1."""
+    """The verifier's score that one answer serves both, from 0 to 1."""
     embedder: str | None = None
     """The embedder that it was calibrated for. A cache with another one refuses it."""
     verifier: str | None = None

@@ -8,23 +8,22 @@ from ..errors import ConfigurationError
 from ..primitives.digest import digest
 from ..primitives.unicode import nfc
 from ..scope import Scope, as_id, role
-from ..types import HitId as HitId
 from ..types import Request
 
 
-class Address(NamedTuple):
+class EntryAddress(NamedTuple):
     namespace: str
     key: str
     question: str
     """Normalised."""
 
 
-def address(request: Request, scope: Scope, policy: str) -> Address:
+def address(request: Request, scope: Scope, policy: str) -> EntryAddress:
     context = digest(request.context, *_flat(request.parts)) if request.parts else request.context
     context = context or plain_context(request.model, request.instructions, request.temperature)
     namespace = _namespace(context, policy, *scope.items())
     question = nfc(request.question).strip()
-    return Address(namespace, entry_key(namespace, question), question)
+    return EntryAddress(namespace, entry_key(namespace, question), question)
 
 
 @lru_cache(maxsize=64)

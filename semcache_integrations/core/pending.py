@@ -26,7 +26,7 @@ class Lookup(NamedTuple):
 
     request: Request
     scope: ResolvedScope
-    address: keys.Address
+    address: keys.EntryAddress
     options: ClassOptions
     snapshot: Snapshot
 

@@ -23,7 +23,6 @@ NEAR = 0.1
 SPARE = 2
 """Extra nominations, in case some have expired or the index's rounding reordered them."""
 
-NO_CANDIDATE = Reason("no_candidate", "no stored question is near it")
 REPORTED = Reason("reported_wrong", "this match was reported as wrong")
 PERSONAL = Reason("personal_answer", "the answer repeats a name or an aside that one asker gave")
 
@@ -87,7 +86,7 @@ class Search:
     def _verified(self, lookup: Lookup, vector: Vector, candidates: list[Candidate]) -> Match:
         question, options = lookup.address.question, lookup.options
         if not candidates:
-            return Match(NO_CANDIDATE, vector, found_nothing=True)
+            return Match(self._matcher.no_candidate(question), vector, found_nothing=True)
         # Its neighbours may hold the same wrong answer, so one report rules them all out.
         if self._store.rejected([keys.pair(question, each.entry.question) for each in candidates]):
             return Match(REPORTED, vector)
@@ -103,9 +102,7 @@ class Search:
                 return Match(PERSONAL, vector, candidates)
             return Match(choice.reason, vector, candidates, choice.candidate, choice)
         refusals = []
-        for each in candidates:
-            cached = each.entry.question
-            verdict = self._matcher.verdict(question, cached, each.similarity, options.strictness)
+        for each, verdict in self._matcher.verdicts(question, candidates, options.strictness):
             if verdict.accepted and not _is_personal(each.entry, question):
                 return Match(verdict.reason, vector, candidates, each)
             refusals.append(PERSONAL if verdict.accepted else verdict.reason)

@@ -26,7 +26,7 @@ class Outcome(IntEnum):
         return cls.UNKNOWN if same is None else cls.RIGHT if same else cls.WRONG
 
 
-class Match(NamedTuple):
+class PastMatch(NamedTuple):
     """A question and the entry that would answer it, scored before the outcome was known."""
 
     entry: int
@@ -112,7 +112,7 @@ class Evidence:
     def risk_of(self, features: Sequence[float]) -> float:
         return float(risk.predict(self._coefficients, np.array(features)))
 
-    def extend(self, matches: Sequence[Match]) -> None:
+    def extend(self, matches: Sequence[PastMatch]) -> None:
         for match in matches:
             self.since_drift = 0 if self._shows_drift(match) else self.since_drift + 1
             decided = match.outcome in (Outcome.RIGHT, Outcome.WRONG)
@@ -123,7 +123,7 @@ class Evidence:
         if self._unfitted >= _REFIT_EVERY:
             self._refit()
 
-    def _shows_drift(self, match: Match) -> bool:
+    def _shows_drift(self, match: PastMatch) -> bool:
         if match.outcome <= Outcome.REPORTED:
             return self._in_reports.alarmed_by(match.outcome is Outcome.REPORTED, self.max_error)
         if match.outcome is Outcome.UNKNOWN or not match.servable or match.risk > self.ceiling:

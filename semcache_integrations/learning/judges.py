@@ -11,9 +11,8 @@ import numpy as np
 from ..adapters import replies
 from ..errors import ConfigurationError
 from ..matching import Matcher
-from ..matching.difference import compare
-from ..matching.guards import grammar, literals, terms
-from ..matching.guards.roles import prepositions
+from ..matching.english import NEGATIONS
+from ..matching.words import Kind, wording_of
 from ..telemetry.events import LOCAL_JUDGE
 
 
@@ -32,12 +31,11 @@ READABLE = 24_000
 """The most characters, of question and answers together, that are sent to a model."""
 
 _ENTAILED, _NOT_ENTAILED = 0.9, 0.1
-# The matcher's other guards are about how a question is put, and would object to any rewording.
-_GUARDS = (
-    *(literals.numbers, literals.symbols, literals.names, literals.quoted_text),
-    *(grammar.negation, terms.conditions, terms.degree, prepositions),
+# In a question these seldom matter. In an answer they are the terms.
+_DECISIVE = NEGATIONS | frozenset(
+    """must should may might need have by until before after only except unless least most all every
+    and or from than""".split()  # noqa: SIM905
 )
-_OBLIGATION = re.compile(r"\b(?:must|should|may|might|(?:ha(?:ve|s)|needs?) to)\b")
 _SEQUENCE = re.compile(r"\b(?:and|then|first|next|afterwards|finally)\b")
 
 _INSTRUCTIONS = """\
@@ -72,7 +70,7 @@ def choose_judge(judge: Any, matcher: Matcher) -> Judge:
 
 
 class LocalJudge:
-    """Compares JSON by value, and short answers by entailment in both directions."""
+    """Compares JSON by value, and short answers with the verifier."""
 
     def __init__(self, matcher: Matcher) -> None:
         self._matcher = matcher
@@ -96,18 +94,20 @@ class LocalJudge:
         return None if score < _ENTAILED or _verifier_overlooks(cached, fresh) else True
 
     def _reads(self, answer: str) -> bool:
-        return len(answer) <= SHORT and not self._matcher.exact_only(answer)
+        matcher = self._matcher
+        return len(answer) <= SHORT and matcher.reads(answer) and not matcher.exact_only(answer)
 
 
 def _verifier_overlooks(one: str, other: str) -> bool:
-    """It takes "teaspoon" for "tablespoon" and "should" for "must", and steps in any order."""
-    difference = compare(one, other)
-    one, other = one.lower(), other.lower()
+    """It was trained on questions, where a number, a term or the order of steps may be an aside."""
+    a, b = wording_of(one), wording_of(other)
+    x, y = a.lacking_in(b, *Kind), b.lacking_in(a, *Kind)
+    terms = [[word.key for word in each.of(Kind.WORD)] for each in (a, b)]
+    order = [[key for key in mine if key in theirs] for mine, theirs in (terms, terms[::-1])]
     return bool(
-        any(guard(difference) for guard in _GUARDS)
-        or (difference.only_a and difference.only_b)
-        or set(_OBLIGATION.findall(one)) != set(_OBLIGATION.findall(other))
-        or (difference.is_shuffled and _SEQUENCE.search(f"{one} {other}"))
+        any(word.key in _DECISIVE or word.kind not in (Kind.WORD, Kind.GRAMMAR) for word in x + y)
+        or all(any(word.kind is Kind.WORD for word in lacking) for lacking in (x, y))
+        or (order[0] != order[1] and _SEQUENCE.search(f"{one} {other}".lower()))
     )
 
 

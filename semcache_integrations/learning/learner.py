@@ -7,18 +7,17 @@ from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
-from ..core.keys import HitId
 from ..errors import ConfigurationError, SemcacheError, StoreError
 from ..matching import Matcher
 from ..primitives.digest import digest
 from ..scope import Mode, in_mode
 from ..stores.base import Store
 from ..telemetry.events import Event
-from ..types import Answer, Candidate, Entry, Reason, Request, Strictness
+from ..types import Answer, Candidate, Entry, HitId, Reason, Request, Strictness
 from . import budget, risk
 from .audits import record_audit
 from .backlog import Backlog
-from .evidence import Match, Outcome
+from .evidence import Outcome, PastMatch
 from .groups import Hearing, sort_into_group
 from .judges import SHORT, LocalJudge, Ruling, choose_judge
 from .ledger import Ledger
@@ -33,7 +32,7 @@ class Trial(NamedTuple):
 
     pool: str
     entry: Entry
-    match: Match
+    match: PastMatch
     audit_chance: float | None
     """Set if the match was fit to serve."""
 
@@ -112,7 +111,7 @@ class Learner:
                 entailment=verdict.entailment or 0.0,
                 upsets=evidence.upsets(group),
             )
-            match = Match(entry.id, round(evidence.risk_of(features), 5), servable, features)
+            match = PastMatch(entry.id, round(evidence.risk_of(features), 5), servable, features)
             allowed = budget.allowed_risk(evidence, min(other.entry.id for other in candidates))
             chance = 1.0 if self._shadow else budget.audit_share(evidence)
 

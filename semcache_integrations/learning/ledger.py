@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from ..primitives.forks import after_fork
 from ..stores.base import Store
 from ..types import Entry, Note
-from .evidence import Evidence, Match, Outcome
+from .evidence import Evidence, Outcome, PastMatch
 
 _LIFETIME = 7 * 86400.0
 _POOLS_AT_HAND = 128
@@ -45,7 +45,7 @@ class Ledger:
         self._lock = threading.Lock()
         self._copies: OrderedDict[str, _Copy] = OrderedDict()
 
-    def record(self, pool: str, entry: Entry, match: Match, pair: str = "") -> None:
+    def record(self, pool: str, entry: Entry, match: PastMatch, pair: str = "") -> None:
         """`pair` names a served hit's two questions, as a report would."""
         note = note_on(entry, _kind(pool), [pair, *match], self._clock())
         self._store.add_notes([note], self._memory)
@@ -117,7 +117,7 @@ def _pairs(notes: list[Note]) -> set[str]:
     return {note.body[0] for note in notes if note.body[0]}
 
 
-def _match(note: Note, reported: bool = False) -> Match:
+def _match(note: Note, reported: bool = False) -> PastMatch:
     _, entry, risk, servable, features, outcome, fresh_entry = note.body
     outcome = Outcome.REPORTED if reported else Outcome(outcome)
-    return Match(entry, risk, servable, features, outcome, fresh_entry)
+    return PastMatch(entry, risk, servable, features, outcome, fresh_entry)

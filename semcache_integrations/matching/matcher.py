@@ -1,45 +1,49 @@
 """The stages between a near vector and a hit."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..errors import ConfigurationError, ModelError
-from ..types import Reason, Strictness, Vector
-from . import evidence, guards
-from .difference import Difference, compare
+from ..primitives.digest import digest
+from ..types import Candidate, Reason, Strictness, Vector
+from . import guards
+from .english import is_english
 from .exact_only import LONGEST, literal
-from .language import is_english
-from .models import DEFAULT_EMBEDDER, DEFAULT_VERIFIER, TOO_LONG, choose_embedder, choose_verifier
-from .spelling import respell
+from .models import DEFAULT_EMBEDDER, TOO_LONG, choose_embedder, choose_verifier
+from .models.published import TRAINED_SCORE
 from .verdict import Explanation, Stage, Verdict
-from .wording import as_sentence, tidy
+from .words import PICTURE, Kind, compared, tidy, wording_of
 
 # Scores don't carry between models, so any that isn't listed starts cautious.
 _SIMILARITY = {
-    DEFAULT_EMBEDDER: 0.75,
+    DEFAULT_EMBEDDER: 0.4,
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": 0.9,
 }
-_ENTAILMENT = {DEFAULT_VERIFIER: 0.7}
 _CAUTIOUS = 0.95
+_OPPOSED = 0.05
+_WORTH_VERIFYING = (0.0, 0.7)
+"""The least cosine of the first and the second candidate that the verifier sees. Others add more
+time and errors than hits."""
 
+_NO_CANDIDATE = Reason("no_candidate", "no stored question is near it")
 _FOREIGN = Reason("unknown_language", "the question is not in a language that the models know")
-_SAME_WORDS = Reason("same_words", "they differ only in stock phrases, spelling or punctuation")
+_SAME_WORDS = Reason("same_words", "they differ only in punctuation, capitals or spelling")
 
 
 class Matcher:
     """Loads nothing until it is used. Models that are chosen by name are shared in the process."""
 
-    candidates = 12
-    """How many of the nearest entries are worth trying. Guards turn most down without a model."""
+    candidates = 8
+    """How many of the nearest entries are worth trying. Guards turn some down without a model."""
 
     def __init__(self, embedder: Any = None, verifier: Any = None) -> None:
         self._embedder = choose_embedder(embedder)
-        self._verifier = choose_verifier(verifier)
+        self._verifier, self._is_trained = choose_verifier(verifier)
         self.embedder_id = self._embedder.identity
         self.verifier_id = self._verifier.identity
-        self._known_embedder = self._embedder.name == DEFAULT_EMBEDDER
-        self._known_verifier = self._verifier.name == DEFAULT_VERIFIER
+        self._is_default_embedder = self._embedder.name == DEFAULT_EMBEDDER
 
     def resolve(self, strictness: Strictness | None) -> Strictness:
         """Fill in the defaults, and refuse settings that were calibrated for other models."""
@@ -51,7 +55,7 @@ class Matcher:
             if named not in (None, ours):
                 raise ConfigurationError(
                     f"These settings were calibrated for the {role} {named}, and this cache uses "
-                    f"{ours}. Pass that {role}, or run `semcache calibrate` with this one."
+                    f"{ours}. Run `semcache calibrate` again, with this {role}."
                 )
         return Strictness(*self._thresholds(given), self.embedder_id, self.verifier_id)
 
@@ -59,136 +63,156 @@ class Matcher:
         """Why this question must not be matched by meaning."""
         if reason := literal(question, instructions):
             return reason
-        if not is_english(question) and not self._is_multilingual():
-            return _FOREIGN
+        if not self.reads(question):
+            return None
         text = self._for_embedder(question)
         return self._embedder.run(lambda model: model.unreadable(text))
 
+    def reads(self, text: str) -> bool:
+        """Whether the models know its language."""
+        if is_english(text):
+            return True
+        if self._is_default_embedder or self._is_trained:
+            return False
+        return self._verifier.run(lambda model: model.multilingual)
+
     def embed(self, question: str) -> Vector:
-        text = self._for_embedder(question)
+        known = self.reads(question)
+        text = self._for_embedder(question) if known else "?"
         vector = self._embedder.run(lambda model: np.asarray(model.embed(text), np.float32))
+        if not known:
+            # A direction of its own, where only the same words will find it.
+            chance = np.random.PCG64(int(digest(wording_of(question).bare()), 16))
+            vector = (chance.random_raw(vector.size) / 2**63 - 1).astype(np.float32)
         length = np.linalg.norm(vector)
         if vector.ndim != 1 or not 0 < length < np.inf:
             raise ModelError(f"{self.embedder_id} must return one finite vector that isn't zero.")
         return vector / length
 
+    def verdicts(
+        self, question: str, candidates: Sequence[Candidate], strictness: Strictness
+    ) -> Iterator[tuple[Candidate, Verdict]]:
+        """Judge the candidates on demand, nearest first, for as long as that is worth its time."""
+        floors = list(_WORTH_VERIFYING)
+        for each in candidates:
+            if not floors or each.similarity < floors[0]:
+                return
+            verdict = self.verdict(question, each.entry.question, each.similarity, strictness)
+            yield each, verdict
+            if verdict.entailment is not None:
+                del floors[0]
+
+    def no_candidate(self, question: str) -> Reason:
+        """Why a search for this question found nothing."""
+        return _NO_CANDIDATE if self.reads(question) else _FOREIGN
+
     def verdict(
         self, question: str, cached_question: str, similarity: float, strictness: Strictness
     ) -> Verdict:
         """Run the stages, cheapest first, until one turns the pair down."""
-        least_similarity, least_entailment = self._thresholds(strictness)
-        if similarity < least_similarity:
-            return Verdict(False, Reason("not_similar", _against(similarity, least_similarity)))
-        if _too_long(question, cached_question):
-            return Verdict(False, TOO_LONG)
-        difference = compare(question, cached_question)
-        if reason := self._objection(difference, similarity):
-            return Verdict(False, reason)
-        if self._known_verifier and difference.same_words:
-            return Verdict(True, _SAME_WORDS, 1.0)
-        score = self._score(question, cached_question, difference)
-        accepted = score >= least_entailment
-        name = "verified" if accepted else "not_entailed"
-        return Verdict(
-            accepted, Reason(name, f"entailment {_against(score, least_entailment)}"), score
-        )
+        for stage in self._stages(question, cached_question, similarity, strictness):
+            if not stage.passed:
+                break
+        score = stage.score if stage.name == "entailment" else None
+        return Verdict(stage.passed, Reason(stage.reason, stage.detail), score)
 
     def explain(self, a: str, b: str, strictness: Strictness | None = None) -> Explanation:
         """Run every stage, and reach the same verdict as a live request."""
-        least_similarity, least_entailment = self._thresholds(self.resolve(strictness))
+        least = self.resolve(strictness)
         if exact := self.exact_only(a) or self.exact_only(b):
-            return Explanation(
-                False, (Stage("exact_only", False, None, exact.detail),), 0.0, None, exact
-            )
+            stage = Stage("exact_only", False, None, exact.detail, exact.name)
+            return Explanation(False, (stage,), 0.0, None, exact)
         similarity = min(round(float(self.embed(a) @ self.embed(b)), 6), 1.0)
-        difference = compare(a, b)
-        objection = self._objection(difference, similarity)
-        if self._known_verifier and difference.same_words:
-            score, scored = 1.0, _SAME_WORDS.detail
-        else:
-            score = self._score(a, b, difference)
-            scored = f"that each implies the other scores {_against(score, least_entailment)}"
         stages = (
             Stage("exact_only", True, None, "both can be matched by meaning"),
-            Stage(
-                "similarity",
-                similarity >= least_similarity,
-                similarity,
-                _against(similarity, least_similarity),
-            ),
-            Stage("guards", not objection, None, str(objection or "no detail sets them apart")),
-            Stage("entailment", score >= least_entailment, score, scored),
+            *self._stages(a, b, similarity, least),
         )
-        return Explanation(all(s.passed for s in stages), stages, similarity, score, objection)
+        *_, guarded, scored = stages
+        objection = None if guarded.passed else Reason(guarded.reason, guarded.detail)
+        accepted = all(stage.passed for stage in stages)
+        return Explanation(accepted, stages, similarity, scored.score, objection)
 
     def objection(self, a: str, b: str) -> Reason | None:
-        """The first guard's finding. It needs no model."""
-        return TOO_LONG if _too_long(a, b) else _guarded(compare(a, b))
+        """The first guard's finding."""
+        if max(len(a), len(b)) > LONGEST:
+            return TOO_LONG
+        x, y = compared(a, b)
+        checks = guards.GUARDS
+        if wording_of(a).bare() != wording_of(b).bare():
+            if not (self.reads(a) and self.reads(b)):
+                return _FOREIGN
+            if not self._is_trained:
+                checks += (guards.replaced_word,)
+            if not (is_english(a) or is_english(b)):
+                checks += (guards.one_detail,)
+        return guards.first_objection(checks, x, y)
 
     def contradiction(self, a: str, b: str) -> Reason | None:
-        """An outright conflict, as opposed to what only one of them mentions. It needs no model."""
-        if _too_long(a, b):
+        """A conflict that no evidence may overrule: a guard's, or one word that changes all."""
+        if max(len(a), len(b)) > LONGEST:
             return TOO_LONG
-        difference = compare(a, b)
-        if not _in_english(difference):
-            return _guarded(difference)
-        return guards.first_objection(guards.outright(difference), difference)
+        x, y = compared(a, b)
+        # Answers that were judged alike can show that two near-synonyms are one.
+        outright = tuple(guard for guard in guards.GUARDS if guard is not guards.lone_word)
+        if conflict := guards.first_objection(outright, x, y):
+            return conflict
+        if not (is_english(a) and is_english(b)):
+            return self.objection(a, b)
+        lone = x.lacking_in(y, Kind.WORD), y.lacking_in(x, Kind.WORD)
+        if max(map(len, lone)) <= 1 and (score := self.entailment(a, b)) < _OPPOSED:
+            return Reason("not_entailed", f"they differ in a word or less, yet score {score:.3f}")
+        return None
 
     def entailment(self, a: str, b: str) -> float:
-        """The verifier's own score, in the weaker direction. 0 if it can't see the whole pair."""
-        if _too_long(a, b):
+        """The verifier's score that one answer serves both. 0 if it can't see the whole pair."""
+        if max(len(a), len(b)) > LONGEST:
             return 0.0
+        if self._is_trained:
+            a, b = (each.text for each in compared(a, b))
         score = self._verifier.run(lambda model: model.entailment(a, b))
         if not 0 <= score <= 1:
             raise ModelError(f"{self.verifier_id} returned {score}. It must score from 0 to 1.")
         return score
 
     def warm_up(self) -> None:
-        a, b = "Is the cache ready?", "Has the cache been set up?"
-        self.embed(a)
-        self.objection(a, b)
-        self.entailment(a, b)
+        self.explain("Is the cache ready?", "Has the cache been set up?")
+
+    def _stages(self, a: str, b: str, similarity: float, strictness: Strictness) -> Iterator[Stage]:
+        """Each stage runs only when it is asked for."""
+        least_similarity, least_score = self._thresholds(strictness)
+        near = similarity >= least_similarity
+        detail = _against(similarity, least_similarity)
+        yield Stage("similarity", near, similarity, detail, "not_similar")
+        if objection := self.objection(a, b):
+            yield Stage("guards", False, None, objection.detail, objection.name)
+        else:
+            yield Stage("guards", True, None, "no detail sets them apart")
+        if self._has_same_words(a, b):
+            yield Stage("entailment", True, 1.0, _SAME_WORDS.detail, _SAME_WORDS.name)
+            return
+        score = self.entailment(a, b)
+        verified = score >= least_score
+        detail = f"that one answer serves both scores {_against(score, least_score)}"
+        reason = "verified" if verified else "not_entailed"
+        yield Stage("entailment", verified, score, detail, reason)
+
+    def _has_same_words(self, a: str, b: str) -> bool:
+        if not self.reads(a):
+            return wording_of(a).bare() == wording_of(b).bare()
+        return self._is_trained and len({each.bare() for each in compared(a, b)}) == 1
 
     def _thresholds(self, given: Strictness) -> tuple[float, float]:
-        similarity, entailment = given.similarity, given.entailment
+        # A low similarity is safe only in front of a verifier that was trained for this job.
+        floor, score = (0.0, TRAINED_SCORE) if self._is_trained else (0.75, _CAUTIOUS)
+        similarity = max(floor, _SIMILARITY.get(self._embedder.name, _CAUTIOUS))
         return (
-            _SIMILARITY.get(self._embedder.name, _CAUTIOUS) if similarity is None else similarity,
-            _ENTAILMENT.get(self._verifier.name, _CAUTIOUS) if entailment is None else entailment,
+            similarity if given.similarity is None else given.similarity,
+            score if given.entailment is None else given.entailment,
         )
 
-    def _is_multilingual(self) -> bool:
-        if self._known_embedder or self._known_verifier:
-            return False
-        return self._verifier.run(lambda model: model.multilingual)
-
     def _for_embedder(self, question: str) -> str:
-        return respell(tidy(question)) if self._known_embedder else question
-
-    def _objection(self, difference: Difference, similarity: float) -> Reason | None:
-        if (reason := _guarded(difference)) or not _in_english(difference):
-            return reason
-        if self._known_embedder and self._known_verifier:
-            return evidence.doubt(difference, similarity)
-        return evidence.substitution(difference)
-
-    def _score(self, a: str, b: str, difference: Difference) -> float:
-        if not self._known_verifier:
-            return self.entailment(a, b)
-        a, b = as_sentence(difference.a.text), as_sentence(difference.b.text)
-        return evidence.weigh(self.entailment(a, b), difference)
-
-
-def _guarded(difference: Difference) -> Reason | None:
-    checks = guards.ENGLISH if _in_english(difference) else guards.ANY_LANGUAGE
-    return guards.first_objection(checks, difference)
-
-
-def _in_english(difference: Difference) -> bool:
-    return is_english(difference.a.text) or is_english(difference.b.text)
-
-
-def _too_long(a: str, b: str) -> bool:
-    return max(len(a), len(b)) > LONGEST
+        # It has no token for a picture. The guards and the verifier still see them.
+        return PICTURE.sub("", tidy(question)) if self._is_default_embedder else question
 
 
 def _against(score: float, least: float) -> str:

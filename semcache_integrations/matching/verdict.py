@@ -19,6 +19,8 @@ class Stage:
     passed: bool
     score: float | None
     detail: str
+    reason: str = ""
+    """The name of the reason, where this stage decides."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -73,7 +73,8 @@ _ANYWHERE = (
 )
 _IN_QUESTION = Phrases(
     *_ANYWHERE,
-    f"{_ORDER}(?:{_EDIT}|{_WORK} $|check (?:this $|{_MESSAGE}))|{_HOW_TO_SAY}|the (?:word|phrase)",
+    f"{_ORDER}(?:{_EDIT}|(?<!by ){_WORK} $|check (?:this $|{_MESSAGE}))",
+    f"{_HOW_TO_SAY}|the (?:word|phrase)",
     "(?:mis)?spell(?:ed|t|ing)?|(?:grammatical|synonym|antonym|rhym|anagram|palindrom"
     "|pronou?nc)\\w*",
     "(?:how many|number of) (?:letters|words|syllables|vowels|consonants|[b-hj-z]s?)",

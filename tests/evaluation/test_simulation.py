@@ -112,8 +112,8 @@ def test_a_chat_goes_on_from_the_cached_reply_in_a_log_of_requests_alone(tmp_pat
 @pytest.mark.parametrize(
     ("fields", "reason"),
     [
-        ({"error": "RateLimitError"}, "model_error"),
-        ({"level": "ERROR"}, "model_error"),
+        ({"error": "RateLimitError"}, "provider_failed"),
+        ({"level": "ERROR"}, "provider_failed"),
         ({"previous_response_id": "resp_1"}, "provider_history"),
         ({"temperature": 1.2}, "high_temperature"),
     ],

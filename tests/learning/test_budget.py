@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from semcache_integrations.learning import budget, risk
-from semcache_integrations.learning.evidence import Evidence, Match, Outcome
+from semcache_integrations.learning.evidence import Evidence, Outcome, PastMatch
 
 MAX_ERROR = 0.03
 
 
 def matches(outcome, count, risk_=0.01, servable=True, fresh_entry=1000):
-    return [Match(1, risk_, servable, [0.0] * len(risk.PRIOR), outcome, fresh_entry)] * count
+    return [PastMatch(1, risk_, servable, [0.0] * len(risk.PRIOR), outcome, fresh_entry)] * count
 
 
 def evidence_of(*batches):

@@ -72,7 +72,7 @@ def make_app(make_cache, clock):
     seeds = itertools.count()
 
     def make(*store, **options):
-        defaults = {"max_error": 0.1, "judge": equal, "clock": clock, "verifier": lambda a, b: 0.0}
+        defaults = {"max_error": 0.1, "judge": equal, "clock": clock, "verifier": lambda a, b: 0.1}
         cache = make_cache(*store, embedder=TopicEmbeddings(), **defaults | options)
         return App(cache, next(seeds))
 
@@ -251,6 +251,7 @@ def test_serving_stops_while_the_judge_hangs_and_resumes_after(make_app, caplog)
     assert caplog.text.count("or hangs") == 1
     working.set()
     app.cache.drain()
+    app.cache._pipeline.learner.draw = lambda: 0.5
     assert len(app.traffic(12)) >= 9
 
 

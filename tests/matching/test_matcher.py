@@ -1,6 +1,7 @@
 import pytest
 
-from benchmarks.matching import labelled_pairs, served
+from benchmarks.datasets import labelled_pairs
+from benchmarks.matching import PAIRS, served
 from semcache_integrations.errors import ConfigurationError, ModelError
 from semcache_integrations.matching import Matcher
 from semcache_integrations.types import Strictness
@@ -20,6 +21,10 @@ class SameVector:
         "How do I reset my pasword?",
         "Hi, could you please tell me how to reset my password? Thanks!",
         "What's the procedure for resetting my password?",
+        "erm, How do I reset my password?",
+        "Good afternoon all, how do I reset my password?",
+        "How do I reset my password? :)",
+        "How do I reset my password? 🙏",
     ],
 )
 def test_a_rewording_hits(cache, asked):
@@ -29,6 +34,42 @@ def test_a_rewording_hits(cache, asked):
 @pytest.mark.parametrize(
     ("stored", "asked"),
     [
+        ("How do I keep tenants separate?", "how do i keep tenants seperate"),
+        ("What happens if Redis goes down?", "What happens when the Redis server is down?"),
+        ("How long does a refund take?", "How long do refunds take?"),
+        ("Do you support single sign-on with Okta?", "do u support okta sso"),
+        ("How do I cancel my subscription?", "i want to cancel my subscription, how do i do that"),
+        ("Wie setze ich mein Passwort zurück?", "Wie setze ich mein Passwort zurück"),
+        ("¿Cómo puedo subir un archivo?", "cómo puedo subir un archivo"),
+        ("请问,如何启用删除保护?", "请问如何启用删除保护"),
+    ],
+)
+def test_a_question_hits_as_people_type_it(cache, stored, asked):
+    assert served(cache, [stored, asked]) == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("stored", "asked"),
+    [
+        ("Wie kann ich die Funktion aktivieren?", "Wie kann ich die Funktion deaktivieren?"),
+        ("Was ist die Hauptstadt von Frankreich?", "What is the capital of France?"),
+        ("¿Cómo puedo subir un archivo?", "¿Cómo puedo subir una foto?"),
+        ("Comment annuler ma commande ?", "Comment modifier ma commande ?"),
+        ("Как включить уведомления?", "Как выключить уведомления?"),
+        ("如何启用删除保护?", "如何禁用删除保护?"),
+    ],
+)
+def test_another_language_misses_on_any_other_word_and_says_why(make_cache, events, stored, asked):
+    assert served(make_cache(on_event=events.append), [stored, asked]) == [0, 1]
+    assert events[0].reason == "unknown_language"
+
+
+@pytest.mark.parametrize(
+    ("stored", "asked"),
+    [
+        ("how many orders were shipped in march", "how many orders were delivered in march"),
+        ("what is the average cost of a product", "what is the average price of a product"),
+        ("when can new hires start accruing time off", "when can new hires start taking time off"),
         ("How do I enable deletion protection?", "How do I disable deletion protection?"),
         ("How much is the annual plan?", "How much is the monthly plan?"),
         ("How do I set a timeout of 30 seconds?", "How do I set a timeout of 300 seconds?"),
@@ -47,14 +88,13 @@ def test_one_changed_detail_misses(cache, stored, asked):
     assert cache.stats().bypasses == {}
 
 
-@pytest.mark.parametrize("name", ["unseen", "details"])
-def test_half_of_rewordings_are_served_and_at_most_one_trap_in_a_hundred(name):
-    matcher, pairs = Matcher(), labelled_pairs(name)
+def test_most_rewordings_are_served_and_at_most_one_trap_in_a_hundred():
+    matcher, pairs = Matcher(), labelled_pairs(PAIRS / "unseen.csv")
     rewordings, traps = (
         [matcher.explain(p.asked, p.stored).accepted for p in pairs if p.same is same]
         for same in (True, False)
     )
-    assert sum(rewordings) >= 0.5 * len(rewordings)
+    assert sum(rewordings) >= 0.75 * len(rewordings)
     assert sum(traps) <= 0.01 * len(traps)
 
 
@@ -62,7 +102,7 @@ def test_half_of_rewordings_are_served_and_at_most_one_trap_in_a_hundred(name):
 def test_an_explanation_agrees_with_the_live_verdict(strictness):
     matcher = Matcher()
     least = matcher.resolve(strictness)
-    for stored, asked, *_ in labelled_pairs("tuning")[:600:15]:
+    for stored, asked, *_ in labelled_pairs(PAIRS / "unseen.csv")[::6]:
         found = matcher.explain(asked, stored, strictness)
         if matcher.exact_only(asked) or matcher.exact_only(stored):
             assert found.objection
@@ -85,9 +125,10 @@ def test_an_unknown_model_gets_cautious_settings():
     assert max(usual.similarity, usual.entailment) < 0.95
 
 
-def test_an_unknown_embedder_cannot_vouch_for_a_replaced_word():
-    found = Matcher(SameVector()).explain("Where is my invoice?", "Where is my receipt?")
-    assert found.objection.name == "substitution"
+def test_an_untrained_verifier_cannot_vouch_for_a_replaced_word():
+    matcher = Matcher(verifier=lambda a, b: 1.0)
+    found = matcher.explain("Where is my invoice?", "Where was my receipt?")
+    assert found.objection.name == "replaced_word"
 
 
 def test_settings_for_another_model_are_refused():
@@ -127,13 +168,19 @@ def test_a_pair_past_the_verifiers_window_is_never_truncated():
     assert Matcher().entailment(text, text) == 0
 
 
+def test_the_score_does_not_depend_on_who_asked_first():
+    a, b = "Can I pay by card?", "Do you take cards?"
+    assert Matcher().entailment(a, b) == Matcher().entailment(b, a)
+
+
 @pytest.mark.parametrize(
     ("asked", "objection"),
     [
         ("Fahren Züge von Köln nach Bonn ab Gleis 3?", None),
-        ("Gibt es Züge von Bonn nach Köln am Gleis 3?", "one_detail"),
+        ("Gibt es Züge von Bonn nach Köln am Gleis 3?", "roles"),
         ("Gibt es Busse von Köln nach Bonn am Gleis 3?", "one_detail"),
-        ("Fahren Züge von Köln nach Bonn am Gleis 4?", "codes"),
+        ("Gibt es keine Züge von Köln nach Bonn am Gleis 3?", "one_detail"),
+        ("Fahren Züge von Köln nach Bonn am Gleis 4?", "numbers"),
         ("Fahren Züge von Köln nach Bonn am Bahnsteig 3?", "replaced_word"),
     ],
 )

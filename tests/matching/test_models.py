@@ -14,10 +14,11 @@ from semcache_integrations.errors import ConfigurationError, MissingExtraError, 
 from semcache_integrations.matching import Matcher
 from semcache_integrations.matching.models import (
     DEFAULT_EMBEDDER,
-    DEFAULT_VERIFIER,
     choice,
     loading,
+    tuned,
 )
+from semcache_integrations.matching.models.published import BASE_VERIFIER
 
 LONG = " ".join(f"Step {number} moves the parcel to shelf {number * 7}." for number in range(18))
 PAIRS = [
@@ -49,13 +50,17 @@ def test_the_tuned_embedder_agrees_with_the_published_model(transformer):
         assert Matcher().embed(text) @ published.embed(text) > 0.985
 
 
-def test_the_tuned_verifier_agrees_with_the_published_model():
-    from sentence_transformers import CrossEncoder
-
-    published = Matcher(verifier=CrossEncoder(DEFAULT_VERIFIER, device="cpu"))
-    for a, b in PAIRS:
-        assert Matcher().entailment(a, b) == pytest.approx(published.entailment(a, b), abs=0.08)
+def test_a_published_cross_encoder_can_verify_and_never_reads_half_a_pair():
+    published = Matcher(verifier=BASE_VERIFIER)
+    assert published.entailment(*PAIRS[0]) > 0.5 > published.entailment(*PAIRS[1])
     assert published.entailment(LONG * 2, LONG * 2) == 0
+
+
+def test_a_damaged_export_names_its_cure(tmp_path, monkeypatch):
+    monkeypatch.setenv("SEMCACHE_HOME", str(tmp_path))
+    (tuned.exported(DEFAULT_EMBEDDER) / "model.onnx").write_bytes(b"half")
+    with pytest.raises(ModelError, match=r"is damaged\. Delete that folder"):
+        tuned.TunedEmbedder()
 
 
 def test_a_folder_loads_and_is_named_by_its_content(transformer, tmp_path):

@@ -2,12 +2,11 @@
 
 from .choice import choose_embedder, choose_verifier
 from .protocols import Embedder, Verifier
-from .tuned import DEFAULT_EMBEDDER, DEFAULT_VERIFIER
+from .published import DEFAULT_EMBEDDER
 from .window import TOO_LONG, UNKNOWN_CHARACTERS
 
 __all__ = [
     "DEFAULT_EMBEDDER",
-    "DEFAULT_VERIFIER",
     "TOO_LONG",
     "UNKNOWN_CHARACTERS",
     "Embedder",

@@ -17,7 +17,8 @@ from .identity import folder_identity, model_name, object_identity
 from .loading import Model
 from .pretrained import CrossVerifier, SentenceEmbedder
 from .protocols import Embedder, Verifier
-from .tuned import DEFAULT_EMBEDDER, DEFAULT_VERIFIER, TunedEmbedder, TunedVerifier
+from .published import DEFAULT_EMBEDDER, SHIPPED, UPDATE
+from .tuned import TunedEmbedder, TunedVerifier
 from .window import TOO_LONG
 
 
@@ -36,14 +37,17 @@ def choose_embedder(choice: Any) -> Model[Embedder]:
     )
 
 
-def choose_verifier(choice: Any) -> Model[Verifier]:
+def choose_verifier(choice: Any) -> tuple[Model[Verifier], bool]:
+    """Return the model, and whether it was trained for this job, by us or with our recipe."""
     if choice is None or isinstance(choice, str | os.PathLike):
-        return _named_verifier(*_locate(DEFAULT_VERIFIER if choice is None else choice, "verifier"))
+        identity, source = _shipped() if choice is None else _locate(choice, "verifier")
+        is_trained = Path(source, UPDATE).is_file()
+        return _named_verifier(identity, source, is_trained), is_trained
     if not isinstance(choice, type):
         if hasattr(choice, "predict") and hasattr(choice, "tokenizer"):
-            return _given(choice, lambda: CrossVerifier(choice))
+            return _given(choice, lambda: CrossVerifier(choice)), False
         if callable(choice) and not hasattr(choice, "encode"):
-            return _given(choice, lambda: _FunctionVerifier(choice))
+            return _given(choice, lambda: _FunctionVerifier(choice)), False
     raise ConfigurationError(
         f"The verifier is a {type(choice).__name__}. Pass a cross-encoder's name, folder or "
         "model, or a function of two questions that returns a score from 0 to 1."
@@ -73,9 +77,14 @@ def _named_embedder(identity: str, source: str) -> Model[Embedder]:
 
 
 @cache
-def _named_verifier(identity: str, source: str) -> Model[Verifier]:
-    if source == DEFAULT_VERIFIER:
-        return Model(identity, identity, TunedVerifier)
+def _shipped() -> tuple[str, str]:
+    return _locate(SHIPPED, "verifier")
+
+
+@cache
+def _named_verifier(identity: str, source: str, is_trained: bool) -> Model[Verifier]:
+    if is_trained:
+        return Model(identity, identity, lambda: TunedVerifier(Path(source, UPDATE)))
     _require_sentence_transformers()
     return Model(identity, identity, lambda: CrossVerifier(source))
 

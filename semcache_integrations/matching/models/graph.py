@@ -35,9 +35,10 @@ def write_embedder(folder: Path, target: Path) -> None:
     graph.save(graph.op("ReduceMean", x, axes=[1], keepdims=0), target)
 
 
-def write_verifier(folder: Path, target: Path) -> None:
-    """DeBERTa v3, then the probability of each label. Its two rows are the pair's two orders."""
+def write_verifier(folder: Path, update: Path, target: Path) -> None:
+    """DeBERTa v3 with a trained update, then the probability that one answer serves both."""
     graph = _Graph(folder)
+    _apply(update, graph.weights)
     offsets = _relative_positions(graph)
     scale = (3 * graph.head_size) ** -0.5
     # Only the offsets that this length can reach take part.
@@ -45,7 +46,7 @@ def write_verifier(folder: Path, target: Path) -> None:
     reach = graph.op("Sub", longest, graph.length), graph.op("Add", longest - 1, graph.length)
     column = graph.op("Unsqueeze", graph.op("Add", graph.steps, graph.length), _ints(1))
     offset = graph.op("Sub", column, graph.op("Add", graph.steps, np.int64(1)))
-    by_query = graph.op("Expand", offset, _ints(2, graph.head_count, 1, 1))
+    by_query = graph.op("Expand", offset, _ints(1, graph.head_count, 1, 1))
     by_key = graph.op("Transpose", by_query, perm=[0, 1, 3, 2])
 
     def towards_positions(content: str, projection: str, factor: float, index: str) -> str:
@@ -54,7 +55,9 @@ def write_verifier(folder: Path, target: Path) -> None:
         near = graph.op("Slice", table.transpose(1, 0, 2), *reach, _ints(1))
         return graph.op("GatherElements", graph.dot(content, near), index, axis=3)
 
-    x = graph.norm(graph.words("deberta.embeddings"), np.float32(0), "deberta.embeddings")
+    prefix = "deberta.embeddings"
+    marks = graph.op("Gather", graph.weights[f"{prefix}.token_type_embeddings.weight"], "marks")
+    x = graph.norm(graph.words(prefix), marks, prefix)
     for number in range(graph.layers):
         layer = f"deberta.encoder.layer.{number}"
         names = [f"{layer}.attention.self.{part}_proj" for part in ("query", "key", "value")]
@@ -73,7 +76,17 @@ def write_verifier(folder: Path, target: Path) -> None:
         x = graph.rest_of_layer(x, scores, value, layer)
     x = graph.op("Gemm", graph.op("Flatten", x), *graph.layer("pooler.dense"), transB=1)
     x = graph.op("Gemm", graph.op("Gelu", x, domain=_RUNTIME), *graph.layer("classifier"), transB=1)
-    graph.save(graph.op("Softmax", x), target)
+    graph.save(graph.op("Sigmoid", x), target, "marks")
+
+
+def _apply(update: Path, weights: dict[str, Array]) -> None:
+    """Add the low-rank products, and replace the rest."""
+    changes = {name: value.astype(np.float32) for name, value in load_file(update).items()}
+    for name, value in changes.items():
+        if ".lora_A" in name:
+            weights[name.replace(".lora_A", "")] += changes[name.replace("_A.", "_B.")] @ value
+        elif ".lora_B" not in name:
+            weights[name] = value
 
 
 def _ints(*values: int) -> Array:
@@ -131,7 +144,7 @@ class _Graph:
     def dot(self, a: str, b: str) -> str:
         return self.op("FusedMatMul", a, b, domain=_RUNTIME, transB=1)
 
-    def norm(self, x: str, residual: str | np.generic, owner: str) -> str:
+    def norm(self, x: str, residual: str, owner: str) -> str:
         gain, shift = self.layer(f"{owner}.LayerNorm")
         epsilon = self.config["layer_norm_eps"]
         result = self.op(
@@ -177,11 +190,15 @@ class _Graph:
         narrow = self.dense(self.op("Div", wide, peak), weight, np.zeros_like(bias))
         return self.norm(self.op("Mul", narrow, peak), self.op("Add", x, bias), f"{layer}.output")
 
-    def save(self, result: str, target: Path) -> None:
+    def save(self, result: str, target: Path, *more_inputs: str) -> None:
+        shape = ["rows", "tokens"]
         graph = helper.make_graph(
             self._nodes,
             "encoder",
-            [helper.make_tensor_value_info("ids", TensorProto.INT64, ["rows", "tokens"])],
+            [
+                helper.make_tensor_value_info(n, TensorProto.INT64, shape)
+                for n in ("ids", *more_inputs)
+            ],
             [helper.make_tensor_value_info(result, TensorProto.FLOAT, None)],
             self._constants,
         )

@@ -19,4 +19,4 @@ class Verifier(Protocol):
     def multilingual(self) -> bool: ...
 
     def entailment(self, a: str, b: str) -> float:
-        """From 0 to 1, in the weaker direction. A pair that the model can't see whole scores 0."""
+        """From 0 to 1, in either order. A pair that the model can't see whole scores 0."""

@@ -1,5 +1,6 @@
 """The default models, on ONNX Runtime. Nothing here imports torch."""
 
+import hashlib
 import os
 import shutil
 import threading
@@ -9,17 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...errors import ModelError
 from ...types import Reason
+from .pairing import encode_pair
+from .published import BASE_VERIFIER, DEFAULT_EMBEDDER, REVISIONS
 from .window import unreadable
 
-DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
-DEFAULT_VERIFIER = "cross-encoder/nli-deberta-v3-xsmall"
-
-# Stored vectors and the default thresholds rest on these very weights.
-REVISIONS = {
-    DEFAULT_EMBEDDER: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
-    DEFAULT_VERIFIER: "a150876415327c80daeff35ca6f68f5ed8cf5c24",
-}
 _GRAPH_VERSION = 3
 """Raise it with any change to graph.py, so that users' exports are made again."""
 _importing = threading.Lock()
@@ -34,26 +30,23 @@ class TunedEmbedder:
         return unreadable(self._tokenizer.encode(text).ids, 256, self._unknown)
 
     def embed(self, text: str) -> NDArray[np.float32]:
-        return _run(self._session, [self._tokenizer.encode(text).ids]).ravel()
+        return _run(self._session, ids=self._tokenizer.encode(text).ids)
 
 
 class TunedVerifier:
     multilingual = False
 
-    def __init__(self) -> None:
-        self._tokenizer, self._session = _open(DEFAULT_VERIFIER)
+    def __init__(self, update: Path) -> None:
+        self._tokenizer, self._session = _open(BASE_VERIFIER, update)
 
     def entailment(self, a: str, b: str) -> float:
-        # Both orders have the same length, so they share one pass over the weights unpadded.
-        rows = [self._tokenizer.encode(a, b).ids, self._tokenizer.encode(b, a).ids]
-        if len(rows[0]) > 512:
-            return 0.0
-        _contradiction, entailment, _neutral = _run(self._session, rows).T
-        return float(entailment.min())
+        ids, marks = encode_pair(self._tokenizer, a, b)
+        return 0.0 if len(ids) > 512 else float(_run(self._session, ids=ids, marks=marks)[0])
 
 
-def _run(session: Any, rows: list[list[int]]) -> NDArray[np.float32]:
-    result: NDArray[np.float32] = session.run(None, {"ids": np.array(rows, np.int64)})[0]
+def _run(session: Any, **rows: list[int]) -> NDArray[np.float32]:
+    inputs = {name: np.array([row], np.int64) for name, row in rows.items()}
+    result: NDArray[np.float32] = session.run(None, inputs)[0].ravel()
     return result
 
 
@@ -74,23 +67,28 @@ def _runtime() -> Any:
     return onnxruntime
 
 
-def _open(name: str) -> tuple[Any, Any]:
+def _open(name: str, update: Path | None = None) -> tuple[Any, Any]:
     from tokenizers import Tokenizer
 
     onnxruntime = _runtime()
-    folder = exported(name)
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    # A "[SEP]" that a user types is text.
-    tokenizer.encode_special_tokens = True
+    folder = exported(name, update)
     # With no thread pool there is nothing to spin, to lose in a fork, or to starve the host.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.enable_mem_pattern = False
-    session = onnxruntime.InferenceSession(
-        str(folder / "model.onnx"), options, providers=["CPUExecutionProvider"]
-    )
+    try:
+        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        session = onnxruntime.InferenceSession(
+            str(folder / "model.onnx"), options, providers=["CPUExecutionProvider"]
+        )
+    except Exception as error:
+        raise ModelError(
+            f"The model in {folder} is damaged. Delete that folder, and it is made again."
+        ) from error
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    # A "[SEP]" that a user types is text.
+    tokenizer.encode_special_tokens = True
     return tokenizer, session
 
 
@@ -101,9 +99,10 @@ def models_folder() -> Path:
     return Path(cache).expanduser() / "semcache"
 
 
-def exported(name: str) -> Path:
+def exported(name: str, update: Path | None = None) -> Path:
     """Return the model's folder, which the first caller on a machine downloads and writes."""
-    folder = models_folder() / f"{name.split('/')[1]}-{REVISIONS[name][:8]}-v{_GRAPH_VERSION}"
+    version = hashlib.sha256(update.read_bytes()).hexdigest() if update else REVISIONS[name]
+    folder = models_folder() / f"{name.split('/')[1]}-{version[:8]}-v{_GRAPH_VERSION}"
     if folder.exists():
         return folder
 
@@ -121,8 +120,10 @@ def exported(name: str) -> Path:
         draft = Path(f"{folder}.draft")
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
-        write = write_embedder if name == DEFAULT_EMBEDDER else write_verifier
-        write(source, draft / "model.onnx")
+        if update:
+            write_verifier(source, update, draft / "model.onnx")
+        else:
+            write_embedder(source, draft / "model.onnx")
         shutil.copyfile(source / "tokenizer.json", draft / "tokenizer.json")
         # onnx keeps the weights private, but an image is often built and run by different users.
         shutil.copymode(draft / "model.onnx", draft / "weights")
