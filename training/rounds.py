@@ -24,7 +24,7 @@ EASY = 0.15
 CONSENT = 0.3
 """The least score at which a coarse label's "same" is believed."""
 SAME = 0.48
-ERRORS = 0.005
+ERRORS = 0.002
 
 
 def train(

@@ -23,6 +23,9 @@ _SMALL_NUMBERS = {
     "2": {"two", "second", "twice", "both", "double", "couple", "ii"},
 }
 _CHINESE_GRAMMAR = "的了吗呢我你是该怎么如何样才能可以要请"
+_UNIVERSAL = frozenset({"all", "every", "each"})
+_OPENS_YES_OR_NO = frozenset({"is", "are", "was", "were", "do", "does", "did", "can", "will"})
+_ASKS_OPENLY = frozenset({"what", "which", "who", "where", "when", "why", "how", "me"})
 _ARTICLES = frozenset({"a", "an", "the"})
 _LISTING = frozenset({"and", "or", "vs", "versus", "&", "/"})
 _NEGATED = re.compile("^(?:un|dis|de|en|in|im|non|anti)")
@@ -47,6 +50,37 @@ def codes(a: Wording, b: Wording) -> str | None:
         if found := _replaced(code, [word for word in rest if word.key in stems]):
             return found
     return _replaced(x, y)
+
+
+def names(a: Wording, b: Wording) -> str | None:
+    """Dr. Ames and Dr. Ito, or an acronym that only one has. The verifier reads no capitals."""
+    x, y = _unshared_names(a, b), _unshared_names(b, a)
+    lone = next((word.text for word in x + y if word.text.isupper()), None)
+    return _replaced(x, y) or (lone and f"only one has {lone!r}")
+
+
+def _unshared_names(one: Wording, other: Wording) -> list[Word]:
+    if one.text.isupper() or one.text.istitle():
+        return []
+    return [
+        word
+        for word in one.lacking_in(other, Kind.WORD)
+        # A capital that opens a sentence marks nothing.
+        if (re.search(rf"\w {re.escape(word.text)}", one.text) or not word.text.istitle())
+        and word.text[1:] != ""
+        and word.text != word.text.lower()
+        and word.text[:4].lower() not in other.text.lower()
+    ]
+
+
+def quantifier(a: Wording, b: Wording) -> str | None:
+    """Whether all rooms have a view is not which do, nor whether any does."""
+    for one, other in ((a, b), (b, a)):
+        x, y = ({word.text.lower() for word in each.words} for each in (one, other))
+        is_closed = x and one.words[0].text.lower() in _OPENS_YES_OR_NO and not x & _ASKS_OPENLY
+        if is_closed and x & _UNIVERSAL and not y & _UNIVERSAL and "at all" not in one.text:
+            return f"only one asks about {min(x & _UNIVERSAL)!r}"
+    return None
 
 
 def symbols(a: Wording, b: Wording) -> str | None:
@@ -180,6 +214,8 @@ GUARDS: tuple[Guard, ...] = (
     letter_case,
     roles,
     negation,
+    quantifier,
+    names,
     lone_word,
 )
 

@@ -24,8 +24,9 @@ def verifier():
 def test_the_shipped_graph_scores_as_the_model_that_was_trained(verifier):
     long = " ".join(f"Step {number} moves the parcel to shelf {number * 7}." for number in range(9))
     pairs = [*OURS, Pair(long, long.replace("moves", "takes"), True)]
-    shipped = [Matcher().entailment(*pair[:2]) for pair in pairs]
-    assert 1 / (1 + np.exp(-verifier.in_torch(pairs))) == pytest.approx(shipped, abs=0.1)
+    shipped = np.array([Matcher().entailment(*pair[:2]) for pair in pairs])
+    # In log-odds, whose range is about 12. The graph's 8 bits account for the rest.
+    assert verifier.in_torch(pairs) == pytest.approx(np.log(shipped / (1 - shipped)), abs=1)
 
 
 def test_a_users_pairs_are_learned_and_the_result_loads(verifier, tmp_path, monkeypatch):
@@ -35,7 +36,7 @@ def test_a_users_pairs_are_learned_and_the_result_loads(verifier, tmp_path, monk
     verifier.save(tmp_path / "ours")
     before, after = Matcher(), Matcher(verifier=tmp_path / "ours")
     assert after.verifier_id != before.verifier_id
-    for a, b, same in OURS:
+    for a, b, same, _ in OURS:
         assert (after.entailment(a, b) > before.entailment(a, b)) is same
 
 
