@@ -66,11 +66,13 @@ def _draw(
     mined = []
     for same, share in ((True, SAME), (False, 1 - SAME)):
         pool, wanted = [pair for pair in source.pairs if pair.same == same], int(count * share)
+        if not (pool and wanted):
+            continue
         doubted = source.coarse and same
         drawn = chance.choices(pool, k=wanted * (DRAWN if hard or doubted else 1))
         drawn = [_retyped(pair, chance) for pair in drawn]
         weights = np.ones(len(drawn))
-        if drawn and (hard or doubted):
+        if hard or doubted:
             score = 1 / (1 + np.exp(-verifier.log_odds(drawn)))
             weights = (EASY + abs(same - score)) * (score >= CONSENT if doubted else 1)
         # Weighted sampling without replacement.

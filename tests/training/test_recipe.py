@@ -9,6 +9,7 @@ from benchmarks.datasets import Pair
 from semcache_integrations.matching import Matcher
 from semcache_integrations.matching.models.published import SHIPPED
 from training import model, noise, rounds, sources
+from training.__main__ import main
 
 OURS = [
     Pair("How do I archive a project?", "How do I shelve a project?", False),
@@ -58,3 +59,21 @@ def test_noise_leaves_numbers_and_names_alone():
     for _ in range(200):
         typed = noise.as_typed("Can you refund 1,250 dollars to Montenegro?", chance)
         assert "1,250" in typed and "Montenegro" in typed
+
+
+def test_the_command_writes_a_verifier_from_a_users_file(tmp_path, monkeypatch):
+    for part in ("train", "dev"):
+        lines = min((datasets.FAMILIES / part).iterdir()).read_text("utf-8").splitlines()[:9]
+        (tmp_path / part).mkdir()
+        (tmp_path / part / "few.txt").write_text("\n".join(lines), "utf-8")
+    monkeypatch.setattr(datasets, "FAMILIES", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SEMCACHE_HOME", "exports")
+    rows = [f"{a};{b};{'same' if same else 'different'}" for a, b, same, _ in OURS]
+    (tmp_path / "pairs.csv").write_text("\n".join(["a;b;label", *rows]))
+    command = "training ours --pairs pairs.csv --rounds 1 --size 40"
+    monkeypatch.setattr("sys.argv", command.split())
+    main()
+    ours = Matcher(verifier="ours")
+    assert ours.entailment("How do I reset my password?", "How can I reset a password?") > 0.9
+    assert ours.entailment("How do I enable backups?", "How do I disable backups?") < 0.5
