@@ -20,6 +20,7 @@ REQUEST_TIMEOUT = 1.0
 PATIENT_TIMEOUT = 15.0
 """For what must not be dropped, such as an invalidation."""
 
+_TURNS = 5
 _PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
@@ -30,6 +31,7 @@ class _Line:
         self.lock = threading.Lock()
         self.connection: sqlite3.Connection | None = None
         self.inode: int | None = None
+        self.successes = 0
 
     def hang_up(self) -> None:
         connection, self.connection = self.connection, None
@@ -63,7 +65,9 @@ class Database:
         line = self._reader
         self._take(line, REQUEST_TIMEOUT)
         try:
-            return self._connection(line).execute(sql, values).fetchall()
+            rows = self._connection(line).execute(sql, values).fetchall()
+            line.successes += 1
+            return rows
         except (OSError, sqlite3.Error) as error:
             raise self._failure("read", error) from error
         finally:
@@ -83,6 +87,7 @@ class Database:
                 yield connection
             if scrub:
                 _empty_wal(connection)
+            line.successes += 1
         except (OSError, sqlite3.Error) as error:
             raise self._failure("write to", error) from error
         finally:
@@ -106,8 +111,14 @@ class Database:
         return StoreError(f"Cannot {action} {self}: {error}.{advice}")
 
     def _take(self, line: _Line, timeout: float) -> None:
-        if not line.lock.acquire(timeout=timeout):
-            raise StoreError(f"Cannot use {self}: another thread has held it for {timeout:g} s.")
+        # The lock isn't fair. To be passed over while others succeed is no fault of the store.
+        for _ in range(_TURNS):
+            before = line.successes
+            if line.lock.acquire(timeout=timeout):
+                return
+            if line.successes == before:
+                break
+        raise StoreError(f"Cannot use {self}: another thread has held it for {timeout:g} s.")
 
     def _connection(self, line: _Line) -> sqlite3.Connection:
         # Once the file is deleted or replaced, other processes' invalidations go to the new one.
