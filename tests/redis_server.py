@@ -6,7 +6,7 @@ import signal
 import socket
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import redis
@@ -35,7 +35,11 @@ def free_port():
 
 def wait_until(condition):
     deadline = time.monotonic() + 60
-    while not condition():
+    while True:
+        # Sentinel hangs up on a server's clients when it changes the server's role.
+        with suppress(redis.ConnectionError):
+            if condition():
+                return
         assert time.monotonic() < deadline, "The servers did not settle."
         time.sleep(0.02)
 
