@@ -80,6 +80,7 @@ def tidy(question: str) -> str:
     return " ".join(plain(nfc(question.encode(errors="replace").decode())).split())
 
 
+@lru_cache(maxsize=64)
 def compared(a: str, b: str) -> tuple[Wording, Wording]:
     """Two questions, each without the typos and acronyms of what the other spells out."""
     x, y = wording_of(a), wording_of(b)
