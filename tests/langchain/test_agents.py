@@ -82,7 +82,7 @@ async def test_a_rewording_costs_no_call_while_the_tool_returns_the_same(
     third = ask(agent, REWORDED)
     assert (third[-1].text, server.calls) == ("Answer 3.", 3)
     sent = json.dumps(server.requests[-1])
-    assert first[1].tool_calls[0]["id"] not in sent
+    assert json.dumps(first[1].tool_calls[0]["id"]) not in sent
     assert provider == "ollama" or sent.count(third[1].tool_calls[0]["id"]) == 2
 
 
