@@ -14,12 +14,13 @@ test: .venv/dev
 	$(BIN)/pytest $(ARGS)
 
 # The adapters and Redis's clients, at the lowest versions that the extras allow.
-# The rest of tests/adapters needs today's providers: the old Gemini client speaks only gRPC.
+# Most of tests/adapters needs today's providers: the old Gemini client speaks only gRPC.
 test-lowest: .venv/lowest/installed
 	.venv/lowest/bin/python $(WARM_UP)
 	.venv/lowest/bin/pytest tests/langchain tests/llamaindex \
 		tests/adapters/test_conversation.py tests/adapters/test_tools.py \
 		tests/stores/test_redis_failover.py $(ARGS)
+	.venv/lowest/bin/pytest tests/adapters/test_replies.py -k "never_finishes and not gemini"
 
 lint: .venv/dev
 	$(BIN)/ruff check .

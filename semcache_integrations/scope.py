@@ -54,6 +54,9 @@ class _Block:
     ended_early: bool = False
     inner: "dict[str, set[_Block]]" = field(default_factory=dict)
     """The open blocks within it, in any context, by the tenant's or user's name that they set."""
+    was_asked: bool = False
+    unasked: frozenset[str] = frozenset()
+    """Such names of blocks that ended without a call. Each may have left a stream to be read."""
 
 
 _TOP = _Block(MappingProxyType({}), Mode.USE, MappingProxyType({}))
@@ -68,8 +71,14 @@ def current_scope() -> Scope:
 
 
 def out_of_reach() -> list[str]:
-    """The names for who is asking that open blocks have set in contexts branched off this one."""
-    return [name for name, blocks in list(_current().inner.items()) if blocks]
+    """The names for who is asking that blocks within this one have set, and a call may lack."""
+    block = _current()
+    return [*block.unasked, *(name for name, blocks in list(block.inner.items()) if blocks)]
+
+
+def note_call() -> None:
+    for block in _outwards(_current()):
+        block.was_asked = True
 
 
 def current_spelling() -> Scope:
@@ -201,6 +210,8 @@ def _entered(dimensions: Scope, mode: Mode | None, seed: str | None = None) -> I
     finally:
         for listing in listings:
             listing.discard(block)
+        if not block.was_asked and outer is not _TOP:
+            outer.unasked = outer.unasked.union(identities)
         if generator and enclosing:
             _in_generators[generator] = enclosing
         elif generator:

@@ -43,6 +43,9 @@ _BAGS = (
 _NAMES = ("model", "model_name", "model_id", "deployment_name")
 _FIXED_SAMPLING = re.compile(r"(^|/)(o\d|gpt-[5-9](?!.*chat))")
 _SEARCHING = re.compile(r"-search-(preview|api)|deep-research|(^|/)sonar|:online$")
+_SEARCH_SETTINGS = frozenset({
+    "web_search_options", "search_parameters", "enable_search", "plugins", "data_sources",
+})  # fmt: skip
 _OWN_TOOLS = ("built_in_tools", "built_in_tool", "mcp_servers", "tools")
 _FORMATS = frozenset({
     "response_format", "output_format", "format", "text", "text_format", "output_config",
@@ -181,9 +184,11 @@ def _refusal(settings: Mapping[str, Any], ignore: frozenset[str]) -> Reason | No
         is_label = name in ("conversation_id", "thread_id") and folded(name) in ignore
         if settings[name] and not isinstance(settings[name], list) and not is_label:
             return _AT_PROVIDER
-    # Neither leaves a trace in the reply: LangChain drops the citations of a model that always
-    # searches, and Google's client calls the functions in its configuration itself.
-    searches = settings.get("web_search_options") is not None or _SEARCHING.search(_name(settings))
+    # Neither leaves a trace in the reply: LangChain drops the citations of a chat completion, and
+    # Google's client calls the functions in its configuration itself.
+    searches = _SEARCHING.search(_name(settings)) or any(
+        settings.get(name) not in (None, False, []) for name in _SEARCH_SETTINGS
+    )
     configuration = settings.get("generation_config") or settings.get("_generation_config")
     functions = fields_of(configuration).get("tools") or ()
     return PROVIDER_TOOL if searches or any(map(callable, functions)) else None

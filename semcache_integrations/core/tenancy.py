@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..errors import StoreError
 from ..options import Options
-from ..scope import Scope, as_scope, dimension, folded, out_of_reach, role
+from ..scope import Scope, as_scope, dimension, folded, note_call, out_of_reach, role
 from ..stores import Store
 from ..stores.base import Snapshot
 from ..stores.breaker import check_writable
@@ -31,8 +31,8 @@ _LOST = Reason(
 )
 _PARTLY_LOST = Reason(
     "no_tenant",
-    f"an open cache.scope names a tenant or a user that did not reach this call. {_HOW} If it is "
-    "another request's, give this call a cache.scope of its own.",
+    f"an inner cache.scope names a tenant or a user that did not reach this call. {_HOW} If it is "
+    "not this call's, give this call a cache.scope of its own.",
 )
 
 
@@ -66,6 +66,7 @@ class Tenancy:
 
     def refusal(self, scope: ResolvedScope, snapshot: Snapshot) -> Reason | None:
         self._is_saved = HAS_TENANTS in snapshot.paused
+        note_call()
         if self._required is False:
             return None
         if self._required and "tenant" not in scope.roles:

@@ -11,6 +11,7 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 
 from ..adapters.conversation import request_for
 from ..adapters.fingerprint import fingerprint
+from ..adapters.replies import PROVIDER_TOOL
 from ..adapters.second_tries import as_second_try
 from ..cache import SemanticCache
 from ..errors import ConfigurationError
@@ -24,7 +25,7 @@ from .messages import turns_of
 from .prompt import PromptDocuments, attached_documents, parse_prompt
 from .runs import ChainRun, configs_around, current_answering, run_of
 from .structured import OutputFormat, output_format_of
-from .tools import TOOL_ARGUMENTS, OfferedTools, as_schemas, offered_tools
+from .tools import TOOL_ARGUMENTS, OfferedTools, as_schemas, offered_tools, runs_unseen
 
 _STRUCTURED = Reason("structured_output", "structured output is often an extraction")
 
@@ -101,6 +102,8 @@ def _translate(
 
     found = _with_model(request, parts, call.model, arguments, cache)
     found.tools, found.output_format, found.run = tools, output_format, run
+    if runs_unseen(bound.get("tools") or ()):
+        found.request = replace(found.request, uncacheable=PROVIDER_TOOL)
     found = _with_prompt(found, call.prompt, cache, configs)
     batch = origin.batch if run is None or run.batch is None else run.batch
     found.request = as_second_try(found.request, cache, run.trace.asked if run else None, batch)

@@ -1,7 +1,7 @@
 """What is stored of each provider's replies, through its real client."""
 
 import pytest
-from google.genai.types import FinishReason
+from google.genai.types import FinishReason, Tool
 from llama_index.core.llms import CompletionResponse
 from pydantic import BaseModel
 
@@ -289,12 +289,23 @@ def weather(city: str) -> str:
         ("openai", {"model": "gpt-4o-search-preview"}, {}),
         ("openai", {"model": "sonar-pro"}, {}),
         ("openai", {}, {"web_search_options": {}}),
+        ("openai", {"extra_body": {"plugins": [{"id": "web"}]}}, {}),
+        ("openai", {"extra_body": {"data_sources": [{"type": "azure_search"}]}}, {}),
+        ("gemini", {}, {"tools": [{"url_context": {}}]}),
         ("llama openai", {"additional_kwargs": {"web_search_options": {}}}, {}),
         ("llama gemini", {}, {"generation_config": {"tools": [weather]}}),
     ],
 )
 def test_nor_a_tool_that_leaves_no_trace(provider, cache, events, name, options, arguments):
     ask(MODELS[name](provider.url, **options), cache, **arguments)
+    assert kept_out(events) == ["provider_tool"]
+
+
+@both_ways
+@pytest.mark.parametrize("tool", [{"url_context": {}}, Tool(url_context={})], ids=["dict", "Tool"])
+def test_nor_one_that_is_bound_beside_the_apps_own(provider, cache, events, tool, streamed):
+    model = cached(MODELS["gemini"](provider.url), cache).bind_tools([weather, tool])
+    list(model.stream(QUESTION)) if streamed else model.invoke(QUESTION)
     assert kept_out(events) == ["provider_tool"]
 
 

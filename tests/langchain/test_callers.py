@@ -160,3 +160,13 @@ def test_a_user_that_a_thread_pool_loses_is_missed_though_the_tenant_is_passed(c
     with cache.scope(user="ann"), ThreadPoolExecutor(1) as pool:
         pool.submit(Chat().invoke, QUESTION, {"metadata": {"tenant": "a"}}).result()
     assert reasons(events, "bypass") == ["no_tenant"]
+
+
+def test_a_stream_that_outlives_its_users_block_is_not_the_tenants(cache, events):
+    chain, answers = cached(Chat(), cache) | StrOutputParser(), set()
+    with cache.scope(tenant="acme"):
+        for user in ("ann", "bob"):
+            with cache.scope(user=user):
+                stream = chain.stream(QUESTION)
+            answers.add("".join(stream))
+    assert len(answers) == 2 and reasons(events, "bypass") == ["no_tenant"] * 2
