@@ -10,6 +10,7 @@ _OPENING = 1200
 _JSON_ANSWER = re.compile(r'"(?:answer|response|reply)": ?"((?:[^"\\]|\\.)*+)"')
 _QUOTATION = re.compile(r'"[^"\n]++"(?= \w)|(?<=\w )"[^"\n]++"')
 _BREAK = re.compile(r"(?i)(?<=[.!?;。])\s|\n|, so\b|\b(?=(?:but|however|(?:al)?though|probably)\b)")
+_EXCEPTION = re.compile(r"\w*(?:Error|Exception): |Traceback \(")
 _CONCESSION = re.compile(r"\b(?:While|Although|Though|Even though) ([^,.]{1,200}+),")
 
 _GIVEN = "(?:provided|given|retrieved|supplied|shared|uploaded|attached)"
@@ -69,8 +70,8 @@ _LACK = Phrases(
     f" (?:(?:(?!according |based )_ ){{0,9}}{_CONTEXT}s?|~ (?:in|from|by|something) ~ {_SOURCE}(?:"
     f" _)? $)|{_OWN}{{0,8}}{_NOT} (?:_ )?{_SAY}(?: $| in| by| wh\\w+| how| if| the)|(?:it|they)"
     f" ~ {_NOT} ~ (?:{_SAY}|cover)|(?:neither|none of|nothing in|not one of) ~ {_SOURCE}|~ nothing"
-    " (?:on|about)|(?:n a|no.answer|dunno|pardon) $|agent stopped|ich weiß ~ nicht|no (?:lo )?sé"
-    f"|je ne sais pas|não sei|我不知道)|^but (?:did |does |gives? )?{_NOT}"
+    " (?:on|about)|(?:n a|no.answer|dunno|pardon) $|agent stopped|(?:ich weiß|das weiß ich) ~ nicht"
+    f"|no (?:lo )?sé|je ne sais pas|não sei|我不知道)|^but (?:did |does |gives? )?{_NOT}"
 )
 # Words about the exchange, and words that say nothing. What remains is about the world.
 _NO_SUBSTANCE = Phrases(
@@ -95,15 +96,17 @@ _SOMEONE = (
     "(?:team|support|desk|department|service|agent|specialist|professional|representative|manager"
     "|doctor|pharmacist|lawyer|colleague|human|website|online|forum|guide|manual|documentation)s?"
 )
-# The user is sent elsewhere, or asked for the question again.
-_HANDS_BACK = Phrases(
+_REFERS_ON = Phrases(
     "(?<!can )(?:(?:contact(?:ing)?|(?:check|speak|talk|confirm|take|get)\\w* (?:this "
     "|that up )?(?:with|to|from)|(?:question|one) for) (?:an?|the|y?our|us|_ $)|consult\\w*"
     "|reach(?:ing)? out|in touch|ask your _ $|(?:ask|check|visit|see|try|refer|look|rais|direct"
     f"|search|call|contact|transfer|connect you)\\w* (?:_ ){{0,5}}{_SOMEONE}|(?:can|will|[cw]ould"
-    "|is) ~ (?:(?:advise|answer|help with) (?:you|that|this)|with you|follow up|best))|(?:rephras"
-    "|reword|clarify|elaborat|resend|specify|repeat)\\w*(?: $| that| it| your| what| the)|(?:try"
-    "|ask|say|send|check)\\w* ~ (?:again|later)|retry(?! with)|(?:another|different) (?:go|try|way)"
+    "|is) ~ (?:(?:advise|answer|help with) (?:you|that|this)|with you|follow up|best))"
+)
+_ASKS_AGAIN = Phrases(
+    "(?:rephras|reword|clarify|elaborat|resend|specify|repeat)\\w*(?: $| that| it| your| what| the)"
+    "|(?:try|ask|say|send|check)\\w* ~ (?:again|later)|retry(?! with)"
+    "|(?:another|different) (?:go|try|way)"
     "|(?:be|me|us|provide) ~ more|^(?:(?:can|[cw]ould|did|are) you(?! like| try)|wh\\w+ ~ you(?!"
     " can)|do you mean)|you (?:_ not|may) (?:provide|attach|share|include|enter)d?",
 )
@@ -131,7 +134,9 @@ def is_refusal(answer: str) -> bool:
 
 def is_non_answer(answer: str) -> bool:
     """Whether it lacks an answer, fails or hands the question back, and nothing else remains."""
-    statements = _statements(_opening(answer))
+    if _EXCEPTION.match(text := _opening(answer)):
+        return True
+    statements = _statements(text)
     return not any(map(_has_substance, statements)) and any(map(_gives_up, statements))
 
 
@@ -154,13 +159,16 @@ def _gives_up(statement: str) -> bool:
     if _LACK.compiled.match(statement):  # A plain refusal is left to its own rule.
         return not _REFUSAL.occur_in(statement) or _EXCHANGE.occur_in(statement)
     is_trouble = _TROUBLE.occur_in(statement) and _EXCHANGE.occur_in(statement)
-    spare = 5 if _HANDS_BACK.occur_in(statement) else 2 * _IS_EVENT.occur_in(statement)
+    # A plain order is an answer: "Ask your manager."
+    refers_on = (found := _REFERS_ON.compiled.search(statement)) and found.start() > len(" .")
+    hands_back = bool(refers_on) or _ASKS_AGAIN.occur_in(statement)
+    spare = 5 if hands_back else 2 * _IS_EVENT.occur_in(statement)
     is_bare = _remaining(statement) <= spare and not _PARTICULARS.occur_in(statement)
-    return is_bare and (is_trouble or _HANDS_BACK.occur_in(statement))
+    return is_bare and (is_trouble or hands_back)
 
 
 def _has_substance(statement: str) -> bool:
-    if _HANDS_BACK.occur_in(statement) or _REFUSAL.occur_in(statement):
+    if any(each.occur_in(statement) for each in (_REFERS_ON, _ASKS_AGAIN, _REFUSAL)):
         return False
     is_full = _remaining(statement) > 2 or bool(re.search(r"\d| (?:but|though) \w", statement))
     is_aside = _PADDING.compiled.match(statement) or _gives_up(statement)
