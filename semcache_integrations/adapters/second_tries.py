@@ -3,7 +3,7 @@
 import weakref
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from ..errors import StoreError
 from ..scope import Mode
@@ -14,18 +14,17 @@ ANOTHER_SAMPLE = Reason(
     "another_sample", "a batch asked this before, at a temperature that makes the answers differ"
 )
 
+Asked = dict[int, list[str]]
+"""By the hash of each prompt, the step that asked it last, in a list that is new each time."""
+
 # Holding each batch keeps its id from being reused.
-_batches: Recent[int, tuple[object, dict[int, object]]] = Recent(1024)
-
-
-class _Cache(Protocol):
-    def invalidate(self, *, entry: int) -> int: ...
+_batches: Recent[int, tuple[object, Asked]] = Recent(1024)
 
 
 class GivenAnswer(NamedTuple):
     """An entry that a run made or was served."""
 
-    cache: weakref.ref[_Cache]
+    cache: weakref.ref[Any]
     entry_id: int
 
     def drop(self) -> None:
@@ -37,27 +36,34 @@ class GivenAnswer(NamedTuple):
 
 
 def as_second_try(
-    request: Request, cache: object, asked_in_run: dict[int, object] | None, batch: object = None
+    request: Request, cache: object, in_run: Asked | None, batch: object = None, step: str = ""
 ) -> Request:
     """Send a request to the model if its run, or a batch that samples, has made it before.
 
-    `asked_in_run` starts empty for each run. `batch` is any one object that its calls share.
+    `in_run` starts empty for each run. `batch` is any one object that its calls share.
     """
     if request.mode is not Mode.USE or request.uncacheable:
         return request
     named = (frozenset(each.items()) for each in (request.scope, request.parts))
     key = hash((id(cache), request.question, request.context, *named))
     if batch is not None and request.temperature:
-        _, asked_in_batch = _batches.setdefault(id(batch), (batch, {}))
-        if _is_repeat(key, asked_in_batch):
+        _, in_batch = _batches.setdefault(id(batch), (batch, {}))
+        if _is_repeat(key, in_batch, step):
             return replace(request, uncacheable=ANOTHER_SAMPLE)
-    if asked_in_run is not None and _is_repeat(key, asked_in_run):
+    if in_run is not None and _is_repeat(key, in_run, step):
         # The first draft was turned down, so the new one takes its place.
         return replace(request, mode=Mode.REFRESH)
     return request
 
 
-def _is_repeat(key: int, asked: dict[int, object]) -> bool:
+def forget_step(asked: Asked, step: str) -> None:
+    """An interrupted step runs again from its start, which is no second try."""
+    for key, (asker,) in asked.copy().items():
+        if asker == step:
+            asked.pop(key, None)
+
+
+def _is_repeat(key: int, asked: Asked, step: str) -> bool:
     """Of several threads that ask at once, one is the first."""
-    mine = object()
-    return asked.setdefault(key, mine) is not mine
+    earlier, asked[key] = asked.setdefault(key, mine := [step]), mine
+    return earlier is not mine

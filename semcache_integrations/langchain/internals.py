@@ -37,6 +37,9 @@ _DEPTH = 12
 RETRIEVER_TOOL_ARGUMENT = "query to look up in retriever"
 """How `create_retriever_tool` describes its one argument, in the schema that a model is given."""
 
+TASK = "langgraph_checkpoint_ns"
+"""The metadata that tells one run of a graph's node from any other."""
+
 enclosing_config = var_child_runnable_config.get
 """The config of the step whose code is running, if there is one."""
 
@@ -158,10 +161,14 @@ def is_retriever_tool(tool: BaseTool) -> bool:
     return getattr(getattr(function, "func", function), "__module__", "") == _RETRIEVER_TOOL
 
 
+def is_a(value: object, *names: str) -> bool:
+    """Like `isinstance`, for the classes of packages that may not be installed."""
+    return any(kind.__name__ in names for kind in type(value).__mro__)
+
+
 def is_interruption(error: BaseException) -> bool:
     """Whether a run was only paused, handed on or cancelled."""
-    names = (kind.__name__ for kind in type(error).__mro__)
-    stopped = any(name == "GraphBubbleUp" or name.endswith("CancelledError") for name in names)
+    stopped = is_a(error, "GraphBubbleUp", "CancelledError", "NodeCancelledError")
     return stopped or not isinstance(error, Exception)
 
 
@@ -200,7 +207,7 @@ def sends_tokens(call: ModelCall, *, asynchronous: bool) -> bool:
 
 def is_configurable_model(model: object) -> bool:
     """Whether `init_chat_model` made it, to build a new model for each call."""
-    return any(kind.__name__ == "_ConfigurableModel" for kind in type(model).__mro__)
+    return is_a(model, "_ConfigurableModel")
 
 
 def wrapping_each_model(configurable: Any, wrap: Callable[[Any], Any]) -> Any:

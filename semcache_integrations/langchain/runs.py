@@ -14,7 +14,7 @@ from langchain_core.runnables import RunnableConfig
 
 from ..adapters.question import Variables
 from ..adapters.recent import Recent
-from ..adapters.second_tries import GivenAnswer
+from ..adapters.second_tries import Asked, GivenAnswer
 from ..cache import SemanticCache
 from ..errors import ConfigurationError
 from ..types import Ticket
@@ -42,7 +42,7 @@ class Trace:
         self.queries: deque[str] = deque(maxlen=256)
         self.replies: deque[str] = deque(maxlen=16)
         self.retrievals: deque[list[Document]] = deque(maxlen=256)
-        self.asked: dict[int, object] = {}
+        self.asked: Asked = {}
         self.wordings: list[tuple[SemanticCache, int]] = []
         """The entries with whose wording `cached(retriever)` searched."""
         self.run_ids: set[UUID] = set()
@@ -118,13 +118,11 @@ class ChainRun:
     """Retrievers and classic chains hand only its callbacks on to the models that they call."""
     batch: object
     graph: object
+    task: str
+    """The graph's node or task that it is part of."""
     answers: set[GivenAnswer] = field(default_factory=set)
     """Those that were made or used here, or in a run below."""
-    asked_before: int = 0
-    """How many prompts the trace held when it began."""
     has_failed: bool = False
-    thread: str = ""
-    """The id under which a graph's root run can be resumed."""
 
     @property
     def lineage(self) -> "list[ChainRun]":

@@ -106,7 +106,8 @@ def _translate(
         found.request = replace(found.request, uncacheable=PROVIDER_TOOL)
     found = _with_prompt(found, call.prompt, cache, configs)
     batch = origin.batch if run is None or run.batch is None else run.batch
-    found.request = as_second_try(found.request, cache, run.trace.asked if run else None, batch)
+    asked, task = (run.trace.asked, run.task) if run else (None, "")
+    found.request = as_second_try(found.request, cache, asked, batch, task)
     return found
 
 

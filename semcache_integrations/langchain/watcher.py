@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from functools import cache as once
 from functools import partial
-from typing import Any, cast
+from typing import Any
 from uuid import UUID
 from weakref import ref
 
@@ -17,18 +17,20 @@ from langchain_core.prompt_values import PromptValue
 from langchain_core.tracers.context import register_configure_hook
 
 from ..adapters.recent import Recent
-from ..adapters.second_tries import GivenAnswer
+from ..adapters.second_tries import Asked, GivenAnswer, forget_step
 from ..cache import SemanticCache
 from ..scope import Mode, current_mode
 from ..types import Reason
 from .answers import text_of
 from .call import CallOrigin
 from .internals import (
+    TASK,
     InlineHandler,
     asked_by_coroutine,
     enclosing_config,
     find_origin,
     find_run_origin,
+    is_a,
     is_interruption,
 )
 from .runs import (
@@ -51,8 +53,8 @@ STREAMED = Reason(
 
 # For a parser that runs apart from its model. By the hash of the answer's text.
 _by_text: Recent[int, GivenAnswer] = Recent(2048)
-# What a paused graph has used and asked so far, by its thread's id. Resumed, it is the same run.
-_paused: Recent[str, tuple[set[GivenAnswer], dict[int, object]]] = Recent(2048)
+# What each thread's latest graph run has used and asked. Resumed, it is the same run.
+_threads: Recent[str, tuple[set[GivenAnswer], Asked]] = Recent(2048)
 
 
 class WatchedCache(BaseCache):
@@ -110,10 +112,10 @@ class _RunWatcher(InlineHandler):
         if parent:
             batch = batch if parent.batch is None else parent.batch
             graph = parent.graph if graph is None else graph
-        is_template = run_type == "prompt"
-        config = config or enclosing_config()
-        run = runs[run_id] = ChainRun(trace, parent, inputs, is_template, config, batch, graph)
-        run.asked_before = len(trace.asked)
+        is_template, metadata = run_type == "prompt", metadata or {}
+        config, task = config or enclosing_config(), metadata.get(TASK, "")
+        run = ChainRun(trace, parent, inputs, is_template, config, batch, graph, task)
+        runs[run_id] = run
         trace.run_ids.add(run_id)
         trace.note_documents(inputs)
         if is_template:
@@ -121,10 +123,13 @@ class _RunWatcher(InlineHandler):
             trace.values.update(variables_of(template.get("partial_variables")))
             if isinstance(inputs, str):
                 run.inputs = {(template.get("input_variables") or ["input"])[0]: inputs}
-        elif graph and not parent:
-            run.thread = str((metadata or {}).get("thread_id", ""))
-            if (used := _paused.pop(run.thread)) and not isinstance(inputs, dict | list):
-                run.answers, trace.asked = used
+        elif graph and not (parent and parent.graph) and "thread_id" in metadata:
+            thread = str(metadata["thread_id"])
+            if (inputs is None or is_a(inputs, "Command")) and (used := _threads.pop(thread)):
+                trace.asked |= used[1]
+                for each in run.lineage:
+                    each.answers |= used[0]
+            _threads.put(thread, (run.answers, trace.asked))
         # At the root, since a step may search a vector store without any retriever.
         return [] if parent or is_template else trace.take_tickets()
 
@@ -147,15 +152,13 @@ class _RunWatcher(InlineHandler):
             run.trace.note_documents(outputs)
             if block := current_answering():
                 block.note_documents(outputs)
-        if run.thread and run.answers:
-            _paused.put(run.thread, (run.answers, run.trace.asked))
 
     def _fail(self, error: BaseException, *, run_id: UUID, **details: Any) -> list[Chore]:
         if not (run := _finish(run_id)):
             return []
+        if is_a(error, "GraphInterrupt"):
+            forget_step(run.trace.asked, run.task)
         if is_interruption(error):
-            # An interrupted node runs again from its start, which is no second try.
-            run.trace.asked = dict(list(run.trace.asked.items())[: run.asked_before])
             return []
         run.has_failed, answers = True, set(run.answers)
         # A streamed step learns its input only at the end.
@@ -165,7 +168,7 @@ class _RunWatcher(InlineHandler):
             answers.add(answer)
         for each in run.lineage:
             each.answers -= answers
-        return [(cast(SemanticCache, cache), a.drop) for a in answers if (cache := a.cache())]
+        return [(cache, a.drop) for a in answers if (cache := a.cache())]
 
     def _start_model(self, *_: Any, run_id: UUID, **details: Any) -> None:
         origin = find_origin()

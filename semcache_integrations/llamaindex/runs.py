@@ -4,12 +4,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from llama_index.core.instrumentation.span import active_span_id
 
-from ..adapters.second_tries import GivenAnswer
-from ..cache import SemanticCache
+from ..adapters.second_tries import Asked, GivenAnswer
 from .recording import Nodes
 
 # Not imported, since they have moved between releases of the workflows package.
@@ -25,7 +24,7 @@ class Retrieval(NamedTuple):
 
 @dataclass(eq=False)
 class Run:
-    asked: dict[int, object] = field(default_factory=dict)
+    asked: Asked = field(default_factory=dict)
     retrievals: deque[Retrieval] = field(default_factory=lambda: deque(maxlen=32))
 
 
@@ -58,7 +57,7 @@ def close_span(id_: str, error: BaseException | None = None) -> None:
         for answer in span.answers.copy():
             if cache := answer.cache():
                 # This may be an event loop, so the store is written later.
-                cast(SemanticCache, cache).discard([answer.entry_id])
+                cache.discard([answer.entry_id])
 
 
 def open_spans() -> Iterator[Span]:

@@ -3,6 +3,7 @@
 import asyncio
 from functools import partial
 from typing import TypedDict
+from uuid import uuid4
 
 import pytest
 from langchain_core.output_parsers import StrOutputParser
@@ -10,6 +11,7 @@ from langchain_core.prompts import PromptTemplate
 from langchain_core.runnables import RunnableLambda, RunnableParallel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
+from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, interrupt
 
@@ -37,6 +39,29 @@ def graded(model):
 
 def followed_by(model, step, **options):
     return drafting(model).add_node("step", step).add_edge("generate", "step").compile(**options)
+
+
+def around(step, **options):
+    return StateGraph(State).add_node("inner", step).add_edge(START, "inner").compile(**options)
+
+
+@pytest.fixture
+def thread():
+    return {"configurable": {"thread_id": uuid4()}}
+
+
+def until_paused(graph, given, config):
+    for update in graph.stream(given, config):
+        if "__interrupt__" in update:
+            return
+
+
+RESUMABLE = {
+    "graph": lambda g: g.compile(InMemorySaver()).invoke,
+    "subgraph": lambda g: around(g.compile(), checkpointer=InMemorySaver()).invoke,
+    "in a chain": lambda g: (RunnableLambda(lambda x: x) | g.compile(InMemorySaver())).invoke,
+    "stream left at the interrupt": lambda g: partial(until_paused, g.compile(InMemorySaver())),
+}
 
 
 @pytest.mark.parametrize("stored_before", [False, True])
@@ -82,19 +107,20 @@ def test_a_failure_that_is_handled_drops_only_its_own_answers(cache, model):
     assert cache.stats().entries == 1 and text(model.invoke(QUESTION)) == text(first)
 
 
+@pytest.mark.parametrize("way", RESUMABLE)
 @pytest.mark.parametrize("fails_later", [False, True])
-def test_an_interrupt_keeps_the_answer_unless_the_resumed_run_fails(cache, model, fails_later):
-    graph = followed_by(
-        model, lambda _: {"draft": str(1 / interrupt("Run it?"))}, checkpointer=InMemorySaver()
-    )
-    config = {"configurable": {"thread_id": "1"}}
-    assert "__interrupt__" in graph.invoke({"question": QUESTION}, config)
+def test_an_interrupt_keeps_the_answer_unless_the_resumed_run_fails(
+    cache, model, thread, fails_later, way
+):
+    graph = drafting(model).add_node("run", lambda _: {"draft": str(1 / interrupt("Run it?"))})
+    run = RESUMABLE[way](graph.add_edge("generate", "run"))
+    run({"question": QUESTION}, thread)
     assert cache.stats().entries == 1
     if fails_later:
         with pytest.raises(TypeError):
-            graph.invoke(Command(resume="yes"), config)
+            run(Command(resume="yes"), thread)
     else:
-        graph.invoke(Command(resume=2), config)
+        run(Command(resume=2), thread)
     assert cache.stats().entries == (not fails_later)
 
 
@@ -159,21 +185,56 @@ def test_separate_calls_that_sample_still_hit(model):
     assert text(warm.invoke(QUESTION)) == _chain(warm).invoke(QUESTION)
 
 
-def test_a_draft_that_a_person_rejects_at_an_interrupt_is_made_anew(model):
+@pytest.mark.parametrize("way", RESUMABLE)
+def test_a_draft_that_a_person_rejects_at_an_interrupt_is_made_anew(model, thread, way):
+    model.probe.script = ["A bad draft.", "A good draft."]
     graph = drafting(model).add_node("review", lambda _: Command(goto=interrupt("Good?")))
-    graph = graph.add_edge("generate", "review").compile(InMemorySaver())
-    config = {"configurable": {"thread_id": "rejecting"}}
-    first = graph.invoke({"question": QUESTION}, config)["draft"]
-    second = graph.invoke(Command(resume="generate"), config)["draft"]
-    assert first != second == text(model.invoke(QUESTION))
+    run = RESUMABLE[way](graph.add_edge("generate", "review"))
+    run({"question": QUESTION}, thread)
+    run(Command(resume="generate"), thread)
+    assert (model.calls, text(model.invoke(QUESTION))) == (2, "A good draft.")
 
 
-def test_a_node_that_resumes_gets_the_draft_that_was_approved(model):
+def test_a_node_that_resumes_gets_the_draft_that_was_approved(model, thread):
     def generate(state):
         draft = text(model.invoke(state["question"]))
-        return {"draft": draft if interrupt(draft) else ""}
+        return Command(update={"draft": draft}, goto=interrupt(draft))
 
-    graph = StateGraph(State).add_node(generate).add_edge(START, "generate")
-    graph, config = graph.compile(InMemorySaver()), {"configurable": {"thread_id": "approving"}}
-    shown = graph.invoke({"question": QUESTION}, config)["__interrupt__"][0].value
-    assert graph.invoke(Command(resume=True), config)["draft"] == shown
+    graph = around(generate, checkpointer=InMemorySaver())
+    rejected = graph.invoke({"question": QUESTION}, thread)["__interrupt__"][0].value
+    shown = graph.invoke(Command(resume="inner"), thread)["__interrupt__"][0].value
+    assert rejected != shown == graph.invoke(Command(resume=END), thread)["draft"]
+
+
+def test_an_entrypoint_gets_another_draft_when_it_is_resumed(model, thread):
+    @task
+    def write(question):
+        return text(model.invoke(question))
+
+    @entrypoint(checkpointer=InMemorySaver())
+    def flow(question):
+        while not interrupt(write(question).result()):
+            pass
+
+    first = flow.invoke(QUESTION, thread)["__interrupt__"][0].value
+    assert flow.invoke(Command(resume=False), thread)["__interrupt__"][0].value != first
+
+
+def test_a_new_input_to_a_thread_is_no_second_try(model, thread):
+    @entrypoint(checkpointer=InMemorySaver())
+    def flow(question):
+        return text(model.invoke(question))
+
+    assert flow.invoke(QUESTION, thread) == flow.invoke(QUESTION, thread)
+
+
+def test_a_draft_that_a_subgraph_hands_to_its_parent_can_be_turned_down(model):
+    def generate(state):
+        draft = text(model.invoke(state["question"]))
+        goto = END if "good" in draft else "writer"
+        return Command(graph=Command.PARENT, update={"draft": draft}, goto=goto)
+
+    model.probe.script = ["A bad draft.", "A good draft."]
+    graph = StateGraph(State).add_node("writer", around(generate)).add_edge(START, "writer")
+    state = graph.compile().invoke({"question": QUESTION}, {"recursion_limit": 5})
+    assert state["draft"] == "A good draft."
