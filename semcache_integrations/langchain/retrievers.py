@@ -4,8 +4,8 @@ Two wordings of a question find different documents at the tail of the list, and
 prompts. Searching with the first wording makes the lists equal, and is still live.
 """
 
-import logging
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -23,9 +23,7 @@ from ..scope import Mode
 from ..types import Answer, Hit, Miss, Request
 from .cache import LangChainCache
 from .caller import callers_request
-from .runs import configs_around, current_answering, run_of
-
-logger = logging.getLogger(__name__)
+from .runs import configs_around, current_answering, models_called, run_of
 
 WIDER, LEAST, MOST = 10, 50, 200
 """The passages noted around a question: so many times the retriever's own, within these bounds."""
@@ -44,62 +42,62 @@ class WordingSearch:
     ) -> None:
         self._retriever, self._adapter, self._asynchronous = retriever, adapter, asynchronous
         self._search = partial(invoke, retriever, **arguments)
-        is_vectors = isinstance(retriever, VectorStoreRetriever)
-        self._store: Any = getattr(retriever, "vectorstore", None) if is_vectors else None
+        self._store = retriever.vectorstore if isinstance(retriever, VectorStoreRetriever) else None
         self._arguments = {**(getattr(retriever, "search_kwargs", None) or {}), **arguments}
         self._k: int = self._arguments.get("k") or 4
 
     def steps(self, question: Any, config: RunnableConfig | None) -> Steps[Any]:
         """Return what the stored wording finds, or in any doubt what the question itself does."""
-        wording, best = question, []
+        wording, best, decision, entry_id = question, [], None, None
+        cache, config = self._adapter.cache, ensure_config(config)
+        self._run = run_of(getattr(config.get("callbacks"), "parent_run_id", None))
+        lookup = partial(cache.alookup if self._asynchronous else cache.lookup, wait=False)
+        with suppress(Exception):
+            if isinstance(question, str):
+                decision = yield Invoke(lookup, self._request(question, config))
+            if isinstance(decision, Hit):
+                entry_id = decision.entry.id
+                stored = yield from self._wording(question, decision)
+                if stored != question and self._store is None:
+                    unseen = {**config, "callbacks": [], "run_id": None}
+                    best = (yield Invoke(self._search, question, unseen))[:1]
+                wording = stored
+        token = models_called.set(called := list[object]())
         try:
-            wording = yield from self._wording(question, ensure_config(config))
-            if wording != question and self._store is None:
-                unseen = {**ensure_config(config), "callbacks": [], "run_id": None}
-                best = (yield Invoke(self._search, question, unseen))[:1]
-        except Exception as error:
-            logger.debug("The search for a stored wording raised %s", type(error).__name__)
-            wording = question
-        found = yield Invoke(self._search, wording, config)
+            found = yield Invoke(self._search, wording, config)
+        finally:
+            models_called.reset(token)
+        # A search that calls a model is not worth making twice, so its wording is not kept.
+        if isinstance(decision, Miss) and not decision.withheld and not called:
+            with suppress(Exception):
+                near = yield from self._passages(question, min(max(WIDER * self._k, LEAST), MOST))
+                answer = Answer("A wording to search with.", {"passage_hashes": sorted(near)})
+                admit = cache.aadmit if self._asynchronous else cache.admit
+                entry_id = yield Invoke(admit, decision, answer)
+        if self._run and entry_id:
+            self._run.trace.wordings.append((cache, entry_id))
         # Any other retriever can't show what lay near the question, only what it finds best now.
         if best and best[0].page_content not in (each.page_content for each in found):
             return (yield Invoke(self._search, question, config))
         return found
 
-    def _wording(self, question: Any, config: RunnableConfig) -> Steps[Any]:
-        if not isinstance(question, str):
-            return question
-        cache = self._adapter.cache
-        run = run_of(getattr(config.get("callbacks"), "parent_run_id", None))
-        request = self._request(question, configs_around(config, run))
-        lookup = partial(cache.alookup if self._asynchronous else cache.lookup, wait=False)
-        decision = yield Invoke(lookup, request)
-        entry_id = decision.entry.id if isinstance(decision, Hit) else None
-        if isinstance(decision, Miss) and not decision.withheld:
-            near = yield from self._passages(question, min(max(WIDER * self._k, LEAST), MOST))
-            answer = Answer("A wording to search with.", {"passage_hashes": sorted(near)})
-            admit = cache.aadmit if self._asynchronous else cache.admit
-            entry_id = yield Invoke(admit, decision, answer)
-        if run and entry_id:
-            run.trace.wordings.append((cache, entry_id))
-        if not isinstance(decision, Hit) or decision.entry.question == question.strip():
-            return question
-        stored: str = decision.entry.question
+    def _wording(self, question: str, hit: Hit) -> Steps[str]:
+        stored = hit.entry.question
         # The query shows in traces, and may steer the search towards its first asker.
-        if asides(stored, question):
+        if stored == question.strip() or asides(stored, question):
             return question
         # Documents carry no date, so one that wasn't near the question back then may be new.
         found = yield from self._passages(question, self._k)
-        new = found.difference(decision.entry.payload["passage_hashes"])
+        new = found.difference(hit.entry.payload["passage_hashes"])
         if new and not new <= (yield from self._passages(stored, self._k)):
             return question
-        for trace in (run.trace if run else None, current_answering()):
+        for trace in (self._run.trace if self._run else None, current_answering()):
             if trace:
                 trace.queries.append(question)
         return stored
 
-    def _request(self, question: str, configs: list[RunnableConfig]) -> Request:
-        adapter = self._adapter
+    def _request(self, question: str, config: RunnableConfig) -> Request:
+        adapter, configs = self._adapter, configs_around(config, self._run)
         request = callers_request(Request(question, seed=None), configs, adapter.scope_from)
         names = {k: v for k, v in getattr(self._store, "__dict__", {}).items() if type(v) is str}
         read = fingerprint(

@@ -135,6 +135,8 @@ origins: Recent[UUID | None, CallOrigin] = Recent(16_384)
 # For `model.invoke(template.invoke(...))`, where the two runs have no root in common.
 lone_fills: Recent[str, Variables] = Recent(128)
 _answering: ContextVar[Answering | None] = ContextVar("semcache_answering", default=None)
+models_called: ContextVar[list[object] | None] = ContextVar("semcache_called", default=None)
+"""Gathers the model calls that start in this context."""
 
 run_of = runs.get
 current_answering = _answering.get

@@ -41,6 +41,7 @@ from .runs import (
     current_answering,
     do_chores,
     lone_fills,
+    models_called,
     origins,
     runs,
     watched_caches,
@@ -171,6 +172,8 @@ class _RunWatcher(InlineHandler):
         return [(cache, a.drop) for a in answers if (cache := a.cache())]
 
     def _start_model(self, *_: Any, run_id: UUID, **details: Any) -> None:
+        if (called := models_called.get()) is not None:
+            called.append(run_id)
         origin = find_origin()
         if origin.method in ("generate", "agenerate"):
             origin.options = details.get("options") or {}

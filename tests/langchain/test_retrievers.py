@@ -7,7 +7,7 @@ from langchain_core.retrievers import BaseRetriever
 from langchain_core.vectorstores import InMemoryVectorStore, VectorStoreRetriever
 
 from semcache_integrations.langchain import cached
-from tests.langchain.models import OTHER, QUESTION, REWORDED, Chat, Shelf
+from tests.langchain.models import OTHER, QUESTION, REWORDED, Chat, Shelf, text
 from tests.langchain.test_rag import LINKS, rag
 
 
@@ -94,3 +94,15 @@ def test_a_wording_that_led_to_no_answer_is_not_forced_on_whoever_rephrases(cach
     chain.invoke(QUESTION)
     answer = chain.invoke(REWORDED)
     assert shelf.queries == [QUESTION, REWORDED] and chain.invoke(QUESTION) == answer
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+async def test_a_retriever_that_calls_a_model_searches_only_once(cache, model, asynchronous):
+    class Rewriting(BaseRetriever):
+        def _get_relevant_documents(self, query):
+            return [Document(text(model.invoke(f"Write a search query for: {query}")))]
+
+    model.cache, retriever = False, cached(Rewriting(), cache)
+    for question in (QUESTION, REWORDED, REWORDED):
+        await retriever.ainvoke(question) if asynchronous else retriever.invoke(question)
+    assert model.calls == 3
