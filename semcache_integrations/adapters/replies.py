@@ -112,16 +112,14 @@ def watch(model: object) -> Callable[[object], Reason | None]:
 
 
 class Stream:
-    """Reads every chunk, since the ending, the tools and the usage each come in another."""
+    """Reads every chunk, since the ending and the tools each come in another."""
 
     def __init__(self) -> None:
         self._flaw: Reason | None = None
-        self._tokens = 0, 0
         self._marks_end = self._has_ended = False
 
     def add(self, chunk: object) -> None:
         self._flaw = self._flaw or flaw(chunk) or _hidden_tool(chunk)
-        self._tokens = max(self._tokens, tokens(chunk), key=sum)
         for place, record in _records(chunk):
             self._has_ended |= record.get("done") is True or any(_endings(place, record))
             self._marks_end |= (
@@ -132,9 +130,6 @@ class Stream:
 
     def flaw(self) -> Reason | None:
         return self._flaw or (TRUNCATED if self._marks_end and not self._has_ended else None)
-
-    def tokens(self) -> tuple[int, int]:
-        return self._tokens
 
 
 def invalid_json(text: str) -> Reason | None:

@@ -37,9 +37,6 @@ _DEPTH = 12
 RETRIEVER_TOOL_ARGUMENT = "query to look up in retriever"
 """How `create_retriever_tool` describes its one argument, in the schema that a model is given."""
 
-TASK = "langgraph_checkpoint_ns"
-"""The metadata that tells one run of a graph's node from any other."""
-
 enclosing_config = var_child_runnable_config.get
 """The config of the step whose code is running, if there is one."""
 

@@ -22,9 +22,7 @@ from ..cache import SemanticCache
 from ..scope import Mode, current_mode
 from ..types import Reason
 from .answers import text_of
-from .call import CallOrigin
 from .internals import (
-    TASK,
     InlineHandler,
     asked_by_coroutine,
     enclosing_config,
@@ -114,7 +112,7 @@ class _RunWatcher(InlineHandler):
             batch = batch if parent.batch is None else parent.batch
             graph = parent.graph if graph is None else graph
         is_template, metadata = run_type == "prompt", metadata or {}
-        config, task = config or enclosing_config(), metadata.get(TASK, "")
+        config, task = config or enclosing_config(), metadata.get("langgraph_checkpoint_ns", "")
         run = ChainRun(trace, parent, inputs, is_template, config, batch, graph, task)
         runs[run_id] = run
         trace.run_ids.add(run_id)
@@ -179,7 +177,7 @@ class _RunWatcher(InlineHandler):
             origin.options = details.get("options") or {}
             origins.put(run_id, origin)
         elif origin.model is not None:
-            _count_going_around(origin)
+            _count_going_around(origin.model, origin.method)
 
     def _end_model(self, outcome: object, *, run_id: UUID, **details: Any) -> None:
         origins.pop(run_id)
@@ -195,10 +193,9 @@ class _RunWatcher(InlineHandler):
     on_chain_error = on_tool_error = on_retriever_error = _with_chores(_fail)
 
 
-def _count_going_around(origin: CallOrigin) -> None:
-    model: Any = origin.model
+def _count_going_around(model: Any, method: str) -> None:
     # The streams of `cached(model)` have had their lookup.
-    if origin.method in ("stream", "astream") and hasattr(type(model), "__semcache_original__"):
+    if method in ("stream", "astream") and hasattr(type(model), "__semcache_original__"):
         return
     cache = get_llm_cache() if model.cache in (None, True) else model.cache
     if isinstance(cache, WatchedCache) and current_mode() is not Mode.JUDGE:

@@ -4,15 +4,13 @@ Nodes carry no date. What wasn't near the question when its answer was made may 
 """
 
 import asyncio
-import logging
+from contextlib import suppress
 
 from llama_index.core.retrievers import VectorIndexRetriever
 
 from ..primitives.steps import Invoke, Steps
 from . import private_api
 from .recording import Recording, passages_in
-
-logger = logging.getLogger(__name__)
 
 WIDER = 10
 """How many times its own top-k a retriever is asked for."""
@@ -25,7 +23,8 @@ def neighbours(retrieval: Recording, question: str, asynchronous: bool) -> Steps
     for retriever, bundle, was_async in list(retrieval.searches.values()):
         if not isinstance(retriever, VectorIndexRetriever) or bundle.query_str != question:
             continue
-        try:
+        # Without this search fewer rewordings hit, which is no reason to fail a call.
+        with suppress(Exception):
             count = min(max(WIDER * retriever.similarity_top_k, LEAST), MOST)
             search = private_api.store_search(
                 retriever, bundle, count, retrieval.embeddings, asynchronous and was_async
@@ -34,7 +33,4 @@ def neighbours(retrieval: Recording, question: str, asynchronous: bool) -> Steps
             with Recording(parent=None).active():
                 found = yield Invoke(asyncio.to_thread, search) if blocks else Invoke(search)
             passages |= passages_in(found)
-        except Exception as error:
-            # Without this search fewer rewordings hit, which is no reason to fail a call.
-            logger.debug("The wider search failed: %s", type(error).__name__)
     return passages

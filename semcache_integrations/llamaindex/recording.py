@@ -69,10 +69,8 @@ class Recording:
 
     def tokens(self) -> dict[str, Any]:
         usage = [replies.tokens(reply) for reply in self.ended.values()]
-        return {
-            "input_tokens": sum(read for read, _ in usage),
-            "output_tokens": sum(written for _, written in usage),
-        }
+        read, written = map(sum, zip((0, 0), *usage, strict=True))
+        return {"input_tokens": read, "output_tokens": written}
 
     def note_cost(self, step: object) -> None:
         """That step has called an LLM."""
