@@ -16,6 +16,8 @@ ANOTHER_SAMPLE = Reason(
 
 Asked = dict[int, list[str]]
 """By the hash of each prompt, the step that asked it last, in a list that is new each time."""
+UNKNOWN = 0
+"""In `Asked`, for a run that began in another process. Any prompt may be its second try."""
 
 # Holding each batch keeps its id from being reused.
 _batches: Recent[int, tuple[object, Asked]] = Recent(1024)
@@ -50,7 +52,7 @@ def as_second_try(
         _, in_batch = _batches.setdefault(id(batch), (batch, {}))
         if _is_repeat(key, in_batch, step):
             return replace(request, uncacheable=ANOTHER_SAMPLE)
-    if in_run is not None and _is_repeat(key, in_run, step):
+    if in_run is not None and (UNKNOWN in in_run or _is_repeat(key, in_run, step)):
         # The first draft was turned down, so the new one takes its place.
         return replace(request, mode=Mode.REFRESH)
     return request

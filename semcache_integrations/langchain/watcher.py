@@ -17,7 +17,7 @@ from langchain_core.prompt_values import PromptValue
 from langchain_core.tracers.context import register_configure_hook
 
 from ..adapters.recent import Recent
-from ..adapters.second_tries import Asked, GivenAnswer, forget_step
+from ..adapters.second_tries import UNKNOWN, Asked, GivenAnswer, forget_step
 from ..cache import SemanticCache
 from ..scope import Mode, current_mode
 from ..types import Reason
@@ -124,7 +124,8 @@ class _RunWatcher(InlineHandler):
                 run.inputs = {(template.get("input_variables") or ["input"])[0]: inputs}
         elif graph and not (parent and parent.graph) and "thread_id" in metadata:
             thread = str(metadata["thread_id"])
-            if (inputs is None or is_a(inputs, "Command")) and (used := _threads.pop(thread)):
+            if inputs is None or is_a(inputs, "Command"):
+                used = _threads.pop(thread) or (set(), {UNKNOWN: ["elsewhere"]})
                 trace.asked |= used[1]
                 for each in run.lineage:
                     each.answers |= used[0]

@@ -180,6 +180,8 @@ def _sets_task(instructions: str) -> bool:
     around = before[-80:].rpartition("\n")[2] + "it" + after[:80].partition("\n")[0]
     if slot and _IN_QUESTION.occur_in(words(around)):
         return True
+    if grades_documents(instructions):
+        return False
     orders = _FORBIDDEN_OR_ABOUT_THE_REPLY.compiled.sub("", whole := words(f"{before}\n{after}"))
     if _IN_INSTRUCTIONS.occur_in(orders):
         return True

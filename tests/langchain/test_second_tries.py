@@ -15,6 +15,8 @@ from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, interrupt
 
+from semcache_integrations.adapters.recent import Recent
+from semcache_integrations.langchain import watcher
 from tests.langchain.models import OTHER, QUESTION, REWORDED, Chat, text
 
 
@@ -193,6 +195,16 @@ def test_a_draft_that_a_person_rejects_at_an_interrupt_is_made_anew(model, threa
     run({"question": QUESTION}, thread)
     run(Command(resume="generate"), thread)
     assert (model.calls, text(model.invoke(QUESTION))) == (2, "A good draft.")
+
+
+def test_so_is_one_that_is_rejected_in_another_process(model, thread, monkeypatch):
+    model.probe.script = ["A bad draft.", "A good draft."]
+    graph = drafting(model).add_node("review", lambda _: Command(goto=interrupt("Good?")))
+    graph = graph.add_edge("generate", "review").compile(InMemorySaver())
+    graph.invoke({"question": QUESTION}, thread)
+    monkeypatch.setattr(watcher, "_threads", Recent(8))
+    assert graph.invoke(Command(resume="generate"), thread)["draft"] == "A good draft."
+    assert text(model.invoke(QUESTION)) == "A good draft."
 
 
 def test_a_node_that_resumes_gets_the_draft_that_was_approved(model, thread):
