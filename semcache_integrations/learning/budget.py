@@ -9,7 +9,7 @@ AUDIT_SHARE = 0.05
 MAX_UNCHECKED = 100
 """After this many hits with no verdict from the judge, each would-be hit is an audit."""
 
-_CUTS = np.array([0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, CEILING])
+_CUTS = np.array([0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, CEILING])
 """The cuts on risk to choose from, as multiples of `max_error`."""
 _Z = 0.674
 """One-sided 75%."""

@@ -49,7 +49,7 @@ _ROW = np.dtype(
         ("fresh_entry", int),
     ]
 )
-CEILING = 3
+CEILING = 5
 """The most risk that one match may carry, as a multiple of `max_error`."""
 _REFIT_EVERY = 25
 _DRIFT_ODDS = 4.0

@@ -18,7 +18,7 @@ NEIGHBOURS = 8
 Floats = NDArray[np.float64]
 
 # The log-odds of a wrong answer for each of `features`, before there is any evidence.
-PRIOR = np.array([0.5, -2.5, -0.4, 0.7, 1.2, -3.0, 1.2, 2.2])
+PRIOR = np.array([0.3, -1.7, -0.2, 0.9, 0.6, -3.0, 1.2, 1.9])
 _PRIOR_WEIGHT = 2.0
 _REACH = 0.07
 """A neighbour's vote falls by a factor of e for each such step down in similarity."""
