@@ -14,7 +14,7 @@ from .exact_only import LONGEST, literal
 from .models import DEFAULT_EMBEDDER, TOO_LONG, choose_embedder, choose_verifier
 from .models.published import TRAINED_SCORE
 from .verdict import Explanation, Stage, Verdict
-from .words import PICTURE, Kind, compared, is_reordered, tidy, wording_of
+from .words import PICTURE, Kind, compared, tidy, wording_of
 
 # Scores don't carry between models, so any that isn't listed starts cautious.
 _SIMILARITY = {
@@ -167,15 +167,12 @@ class Matcher:
         """The verifier's score that one answer serves both. 0 if it can't see the whole pair."""
         if max(len(a), len(b)) > LONGEST:
             return 0.0
-        power = 1
         if self._is_trained:
-            x, y = compared(a, b)
-            # It errs several times as often where only the order decides, so its doubt is tripled.
-            a, b, power = x.text, y.text, 3 if is_reordered(x, y) else 1
+            a, b = (each.text for each in compared(a, b))
         score = self._verifier.run(lambda model: model.entailment(a, b))
         if not 0 <= score <= 1:
             raise ModelError(f"{self.verifier_id} returned {score}. It must score from 0 to 1.")
-        return score**power
+        return score
 
     def warm_up(self) -> None:
         self.explain("Is the cache ready?", "Has the cache been set up?")

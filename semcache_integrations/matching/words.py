@@ -87,13 +87,6 @@ def compared(a: str, b: str) -> tuple[Wording, Wording]:
     return _mended(x, y), _mended(y, x)
 
 
-def is_reordered(a: Wording, b: Wording) -> bool:
-    """Whether they have nearly the same words, apart from grammar, in another order."""
-    x, y = (dict.fromkeys(w.key for w in e.words if w.kind is not Kind.GRAMMAR) for e in (a, b))
-    shared = [key for key in x if key in y]
-    return len(shared) >= 0.8 * max(len(x), len(y)) and shared != [key for key in y if key in x]
-
-
 def _mended(one: Wording, other: Wording) -> Wording:
     meant = [word.text.lower() for word in other.lacking_in(one, Kind.WORD)]
     meant = [word for word in meant if len(word) > 3 and english.lemma(word)]
