@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from benchmarks.datasets import Pair
-from semcache_integrations.matching.models.published import TRAINED_SCORE
 
 from . import model
 from .noise import as_typed
@@ -24,7 +23,7 @@ EASY = 0.15
 CONSENT = 0.3
 """The least score at which a coarse label's "same" is believed."""
 SAME = 0.48
-ERRORS = 0.002
+SCORE, ERRORS = 0.93, 0.002
 
 
 def train(
@@ -50,9 +49,9 @@ def train(
 
 
 def calibrate(verifier: model.Verifier, pairs: Sequence[Pair]) -> None:
-    """Move the scores, so that the default strictness lets `ERRORS` of the close traps through."""
+    """Move the scores, so that `SCORE` lets `ERRORS` of the close traps through."""
     traps = verifier.log_odds([pair for pair in pairs if not pair.same])
-    verifier.shift(math.log(TRAINED_SCORE / (1 - TRAINED_SCORE)) - np.quantile(traps, 1 - ERRORS))
+    verifier.shift(math.log(SCORE / (1 - SCORE)) - np.quantile(traps, 1 - ERRORS))
 
 
 def _rates(steps: int, peak: float) -> Iterator[float]:

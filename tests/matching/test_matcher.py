@@ -38,7 +38,7 @@ def test_a_rewording_hits(cache, asked):
         pytest.param(
             "What happens if Redis goes down?",
             "What happens when the Redis server is down?",
-            marks=pytest.mark.xfail(strict=True, reason="the verifier scores it only 0.75"),
+            marks=pytest.mark.xfail(strict=True, reason="the verifier scores it only 0.93"),
         ),
         ("How long does a refund take?", "How long do refunds take?"),
         ("Do you support single sign-on with Okta?", "do u support okta sso"),
