@@ -99,9 +99,9 @@ _SOMEONE = (
 _REFERS_ON = Phrases(
     "(?<!can )(?:(?:contact(?:ing)?|(?:check|speak|talk|confirm|take|get)\\w* (?:this "
     "|that up )?(?:with|to|from)|(?:question|one) for) (?:an?|the|y?our|us|_ $)|consult\\w*"
-    "|reach(?:ing)? out|in touch|ask your _ $|(?:ask|check|visit|see|try|refer|look|rais|direct"
-    f"|search|call|contact|transfer|connect you)\\w* (?:_ ){{0,5}}{_SOMEONE}|(?:can|will|[cw]ould"
-    "|is) ~ (?:(?:advise|answer|help with) (?:you|that|this)|with you|follow up|best))"
+    "|reach(?:ing)? out|get\\w* in touch|ask your _ $|(?:ask|check|visit|see|try|refer|look|rais"
+    f"|direct|search|call|contact|transfer|connect you)\\w* (?:_ ){{0,5}}{_SOMEONE}|(?:can|will"
+    "|[cw]ould|is) ~ (?:(?:advise|answer|help with) (?:you|that|this)|with you|follow up|best))"
 )
 _ASKS_AGAIN = Phrases(
     "(?:rephras|reword|clarify|elaborat|resend|specify|repeat)\\w*(?: $| that| it| your| what| the)"

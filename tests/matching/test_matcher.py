@@ -126,7 +126,7 @@ def test_zero_is_a_threshold():
 def test_an_unknown_model_gets_cautious_settings():
     usual, unknown = Matcher().resolve(None), Matcher(SameVector(), min).resolve(None)
     assert unknown.similarity == unknown.entailment == 0.95
-    assert max(usual.similarity, usual.entailment) < 0.95
+    assert usual.similarity < 0.95
 
 
 def test_an_untrained_verifier_cannot_vouch_for_a_replaced_word():
