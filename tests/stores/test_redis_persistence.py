@@ -24,7 +24,9 @@ NO_INFO = ("--user", "app", "on", ">secret", "~*", "+@all", "-info")
 @pytest.fixture
 def server(tmp_path):
     require_server()
-    with RedisServer(tmp_path, "--appendonly", "yes", *NO_INFO) as server:
+    # At its default, Redis puts a write off while the disk is busy, and a kill then loses it.
+    whole_file = ("--appendonly", "yes", "--appendfsync", "always")
+    with RedisServer(tmp_path, *whole_file, *NO_INFO) as server:
         yield server
 
 
