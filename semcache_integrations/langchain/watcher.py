@@ -122,8 +122,7 @@ class _RunWatcher(InlineHandler):
             trace.values.update(variables_of(template.get("partial_variables")))
             if isinstance(inputs, str):
                 run.inputs = {(template.get("input_variables") or ["input"])[0]: inputs}
-        elif graph and not (parent and parent.graph) and "thread_id" in metadata:
-            thread = str(metadata["thread_id"])
+        elif graph and not (parent and parent.graph) and (thread := _thread(config, metadata)):
             if inputs is None or is_a(inputs, "Command"):
                 used = _threads.pop(thread) or (set(), {UNKNOWN: ["elsewhere"]})
                 trace.asked |= used[1]
@@ -192,6 +191,12 @@ class _RunWatcher(InlineHandler):
     on_retriever_start = _with_chores(_start_retriever)
     on_chain_end = on_tool_end = on_retriever_end = _end  # type: ignore[assignment]
     on_chain_error = on_tool_error = on_retriever_error = _with_chores(_fail)
+
+
+def _thread(config: Any, metadata: Mapping[str, Any]) -> str:
+    # Older LangGraph leaves an id that is a UUID out of the metadata.
+    configurable = (config or {}).get("configurable") or {}
+    return str(metadata.get("thread_id", configurable.get("thread_id", "")))
 
 
 def _count_going_around(model: Any, method: str) -> None:
