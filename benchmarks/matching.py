@@ -29,6 +29,7 @@ def sets(data, embed):
 
     return {
         "families": lambda: close(datasets.families("test")),
+        "hard": lambda: close(datasets.families("hard")),
         "spider": lambda: close(datasets.spider(data / "spider-syn/train_spider.json", "test")),
         "paws": lambda: datasets.paws_part(data / "paws/dev.tsv", "test"),
         "unseen": lambda: datasets.labelled_pairs(PAIRS / "unseen.csv"),

@@ -42,16 +42,15 @@ def test_a_users_pairs_are_learned_and_the_result_loads(verifier, tmp_path, monk
 
 
 def test_no_wording_that_is_set_aside_is_trained_on():
-    train, dev, test = (
+    train, *set_aside = (
         {
             re.sub(r"\W", "", text.lower())
             for domain in datasets.families(part)
             for text, _ in domain
         }
-        for part in ("train", "dev", "test")
+        for part in ("train", "dev", "test", "hard")
     )
-    assert dev and test
-    assert not train & (dev | test)
+    assert all(each and not train & each for each in set_aside)
 
 
 def test_noise_leaves_numbers_and_names_alone():
