@@ -55,8 +55,10 @@ class _Block:
     inner: "dict[str, set[_Block]]" = field(default_factory=dict)
     """The open blocks within it, in any context, by the tenant's or user's name that they set."""
     was_asked: bool = False
-    unasked: frozenset[str] = frozenset()
-    """Such names of blocks that ended without a call. Each may have left a stream to be read."""
+    ended: frozenset[str] = frozenset()
+    """Such names of the blocks that have ended within it."""
+    lost: frozenset[str] = frozenset()
+    """Those whose work may run on here: a block made no call, or a stream was read after it."""
 
 
 _TOP = _Block(MappingProxyType({}), Mode.USE, MappingProxyType({}))
@@ -67,13 +69,27 @@ _in_generators: dict[FrameType, _Block] = {}
 
 
 def current_scope() -> Scope:
+    notice_stream()
     return _current().scope
+
+
+def notice_stream() -> None:
+    """A stream that is read after a user's block may have been opened in it."""
+    block, is_stream = _current(), False
+    frame: FrameType | None = sys._getframe() if block.ended - block.lost else None
+    while frame and frame not in _in_generators:
+        is_stream |= _is_generator(frame) and not str(_module(frame)).startswith(f"{__package__}.")
+        # A graph's `invoke` reads its own stream, at once.
+        is_stream &= frame.f_code.co_name not in ("invoke", "ainvoke")
+        frame = frame.f_back
+    if is_stream:
+        block.lost |= block.ended
 
 
 def out_of_reach() -> list[str]:
     """The names for who is asking that blocks within this one have set, and a call may lack."""
     block = _current()
-    return [*block.unasked, *(name for name, blocks in list(block.inner.items()) if blocks)]
+    return [*block.lost, *(name for name, blocks in list(block.inner.items()) if blocks)]
 
 
 def note_call() -> None:
@@ -210,8 +226,9 @@ def _entered(dimensions: Scope, mode: Mode | None, seed: str | None = None) -> I
     finally:
         for listing in listings:
             listing.discard(block)
-        if not block.was_asked and outer is not _TOP:
-            outer.unasked = outer.unasked.union(identities)
+        if outer is not _TOP:
+            outer.ended |= block.ended.union(identities)
+            outer.lost = outer.lost.union(() if block.was_asked else identities)
         if generator and enclosing:
             _in_generators[generator] = enclosing
         elif generator:
@@ -250,7 +267,11 @@ def _entering_generator() -> FrameType | None:
     frame: FrameType | None = sys._getframe(1)
     while frame and "contextlib" in (_module(frame), _module(frame.f_back)):
         frame = frame.f_back
-    return frame if frame and frame.f_code.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR) else None
+    return frame if frame and _is_generator(frame) else None
+
+
+def _is_generator(frame: FrameType) -> bool:
+    return bool(frame.f_code.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR))
 
 
 def _module(frame: FrameType | None) -> str | None:

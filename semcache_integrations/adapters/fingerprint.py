@@ -191,7 +191,13 @@ def _refusal(settings: Mapping[str, Any], ignore: frozenset[str]) -> Reason | No
     )
     configuration = settings.get("generation_config") or settings.get("_generation_config")
     functions = fields_of(configuration).get("tools") or ()
-    return PROVIDER_TOOL if searches or any(map(callable, functions)) else None
+    return PROVIDER_TOOL if searches or any(map(callable, functions)) else traceless_tool(functions)
+
+
+def traceless_tool(tools: Iterable[object]) -> Reason | None:
+    """Gemini runs these, and a framework's reply may show nothing of them."""
+    found = (fields_of(tool).get(name) for tool in tools for name in ("url_context", "mcp_servers"))
+    return PROVIDER_TOOL if any(each is not None for each in found) else None
 
 
 def _is_json(name: str, value: object) -> bool:

@@ -2,9 +2,10 @@
 
 import weakref
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
+from ..cache import SemanticCache
 from ..errors import StoreError
 from ..scope import Mode
 from ..types import Reason, Request
@@ -14,10 +15,27 @@ ANOTHER_SAMPLE = Reason(
     "another_sample", "a batch asked this before, at a temperature that makes the answers differ"
 )
 
-Asked = dict[int, list[str]]
-"""By the hash of each prompt, the step that asked it last, in a list that is new each time."""
-UNKNOWN = 0
-"""In `Asked`, for a run that began in another process. Any prompt may be its second try."""
+
+@dataclass(slots=True)
+class Asked:
+    """The prompts of one run or batch."""
+
+    is_resumed: bool = False
+    """It began where we can't see, so any prompt may be its second try."""
+    _askers: dict[int, tuple[str]] = field(default_factory=dict)
+
+    def repeats(self, prompt: int, step: str) -> bool:
+        # Of several threads that ask at once, only the first finds its own tuple.
+        first = self._askers.setdefault(prompt, mine := (step,))
+        self._askers[prompt] = mine
+        return self.is_resumed or first is not mine
+
+    def forget(self, step: str) -> None:
+        """An interrupted step runs again from its start, which is no second try."""
+        for prompt, asker in self._askers.copy().items():
+            if asker == (step,):
+                self._askers.pop(prompt, None)
+
 
 # Holding each batch keeps its id from being reused.
 _batches: Recent[int, tuple[object, Asked]] = Recent(1024)
@@ -26,7 +44,7 @@ _batches: Recent[int, tuple[object, Asked]] = Recent(1024)
 class GivenAnswer(NamedTuple):
     """An entry that a run made or was served."""
 
-    cache: weakref.ref[Any]
+    cache: weakref.ref[SemanticCache]
     entry_id: int
 
     def drop(self) -> None:
@@ -42,30 +60,17 @@ def as_second_try(
 ) -> Request:
     """Send a request to the model if its run, or a batch that samples, has made it before.
 
-    `in_run` starts empty for each run. `batch` is any one object that its calls share.
+    `batch` is any one object that its calls share.
     """
     if request.mode is not Mode.USE or request.uncacheable:
         return request
     named = (frozenset(each.items()) for each in (request.scope, request.parts))
     key = hash((id(cache), request.question, request.context, *named))
     if batch is not None and request.temperature:
-        _, in_batch = _batches.setdefault(id(batch), (batch, {}))
-        if _is_repeat(key, in_batch, step):
+        _, in_batch = _batches.setdefault(id(batch), (batch, Asked()))
+        if in_batch.repeats(key, step):
             return replace(request, uncacheable=ANOTHER_SAMPLE)
-    if in_run is not None and (UNKNOWN in in_run or _is_repeat(key, in_run, step)):
+    if in_run and in_run.repeats(key, step):
         # The first draft was turned down, so the new one takes its place.
         return replace(request, mode=Mode.REFRESH)
     return request
-
-
-def forget_step(asked: Asked, step: str) -> None:
-    """An interrupted step runs again from its start, which is no second try."""
-    for key, (asker,) in asked.copy().items():
-        if asker == step:
-            asked.pop(key, None)
-
-
-def _is_repeat(key: int, asked: Asked, step: str) -> bool:
-    """Of several threads that ask at once, one is the first."""
-    earlier, asked[key] = asked.setdefault(key, mine := [step]), mine
-    return earlier is not mine

@@ -42,7 +42,7 @@ class Trace:
         self.queries: deque[str] = deque(maxlen=256)
         self.replies: deque[str] = deque(maxlen=16)
         self.retrievals: deque[list[Document]] = deque(maxlen=256)
-        self.asked: Asked = {}
+        self.asked = Asked()
         self.wordings: list[tuple[SemanticCache, int]] = []
         """The entries with whose wording `cached(retriever)` searched."""
         self.run_ids: set[UUID] = set()
@@ -113,7 +113,8 @@ class ChainRun:
     trace: Trace
     parent: "ChainRun | None"
     inputs: Any = field(repr=False)
-    is_template: bool
+    kind: str | None
+    """Such as "prompt" or "parser"."""
     config: RunnableConfig | None = field(repr=False)
     """Retrievers and classic chains hand only its callbacks on to the models that they call."""
     batch: object

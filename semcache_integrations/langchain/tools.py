@@ -6,13 +6,10 @@ from typing import Any, NamedTuple
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from ..adapters.replies import fields_of
 from ..adapters.tools import is_marked_read_only
 from .internals import RETRIEVER_TOOL_ARGUMENT, is_retriever_tool
 
 TOOL_ARGUMENTS = ("tools", "tool_choice", "functions", "function_call", "toolConfig", "tool_config")
-_TRACELESS = ("url_context", "mcp_servers")
-"""Tools that Gemini runs, of which LangChain's reply shows nothing."""
 
 
 class OfferedTools(NamedTuple):
@@ -28,10 +25,6 @@ def as_schemas(tools: object) -> object:
     return [
         convert_to_openai_tool(t) if callable(t) or isinstance(t, BaseTool) else t for t in tools
     ]
-
-
-def runs_unseen(tools: Iterable[object]) -> bool:
-    return any(fields_of(tool).get(name) is not None for tool in tools for name in _TRACELESS)
 
 
 def offered_tools(

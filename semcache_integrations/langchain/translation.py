@@ -10,8 +10,7 @@ from langchain_core.messages import BaseMessage, messages_from_dict
 from langchain_core.runnables import RunnableConfig, ensure_config
 
 from ..adapters.conversation import request_for
-from ..adapters.fingerprint import fingerprint
-from ..adapters.replies import PROVIDER_TOOL
+from ..adapters.fingerprint import fingerprint, traceless_tool
 from ..adapters.second_tries import as_second_try
 from ..cache import SemanticCache
 from ..errors import ConfigurationError
@@ -25,7 +24,7 @@ from .messages import turns_of
 from .prompt import PromptDocuments, attached_documents, parse_prompt
 from .runs import ChainRun, configs_around, current_answering, run_of
 from .structured import OutputFormat, output_format_of
-from .tools import TOOL_ARGUMENTS, OfferedTools, as_schemas, offered_tools, runs_unseen
+from .tools import TOOL_ARGUMENTS, OfferedTools, as_schemas, offered_tools
 
 _STRUCTURED = Reason("structured_output", "structured output is often an extraction")
 
@@ -102,8 +101,8 @@ def _translate(
 
     found = _with_model(request, parts, call.model, arguments, cache)
     found.tools, found.output_format, found.run = tools, output_format, run
-    if runs_unseen(bound.get("tools") or ()):
-        found.request = replace(found.request, uncacheable=PROVIDER_TOOL)
+    if refusal := traceless_tool(bound.get("tools") or ()):
+        found.request = replace(found.request, uncacheable=refusal)
     found = _with_prompt(found, call.prompt, cache, configs)
     batch = origin.batch if run is None or run.batch is None else run.batch
     asked, task = (run.trace.asked, run.task) if run else (None, "")

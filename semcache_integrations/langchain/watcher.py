@@ -17,9 +17,9 @@ from langchain_core.prompt_values import PromptValue
 from langchain_core.tracers.context import register_configure_hook
 
 from ..adapters.recent import Recent
-from ..adapters.second_tries import UNKNOWN, Asked, GivenAnswer, forget_step
+from ..adapters.second_tries import Asked, GivenAnswer
 from ..cache import SemanticCache
-from ..scope import Mode, current_mode
+from ..scope import Mode, current_mode, notice_stream
 from ..types import Reason
 from .answers import text_of
 from .internals import (
@@ -108,12 +108,15 @@ class _RunWatcher(InlineHandler):
     ) -> list[Chore]:
         parent, (batch, graph, config) = runs.get(parent_run_id), find_run_origin()
         trace = parent.trace if parent else Trace(inputs_of(inputs))
-        if parent:
+        if not parent:
+            # Its steps may run in other threads, where no one can see who is reading.
+            notice_stream()
+        else:
             batch = batch if parent.batch is None else parent.batch
             graph = parent.graph if graph is None else graph
         is_template, metadata = run_type == "prompt", metadata or {}
         config, task = config or enclosing_config(), metadata.get("langgraph_checkpoint_ns", "")
-        run = ChainRun(trace, parent, inputs, is_template, config, batch, graph, task)
+        run = ChainRun(trace, parent, inputs, run_type, config, batch, graph, task)
         runs[run_id] = run
         trace.run_ids.add(run_id)
         trace.note_documents(inputs)
@@ -124,10 +127,9 @@ class _RunWatcher(InlineHandler):
                 run.inputs = {(template.get("input_variables") or ["input"])[0]: inputs}
         elif graph and not (parent and parent.graph) and (thread := _thread(config, metadata)):
             if inputs is None or is_a(inputs, "Command"):
-                used = _threads.pop(thread) or (set(), {UNKNOWN: ["elsewhere"]})
-                trace.asked |= used[1]
+                answers, trace.asked = _threads.pop(thread) or (set(), Asked(is_resumed=True))
                 for each in run.lineage:
-                    each.answers |= used[0]
+                    each.answers |= answers
             _threads.put(thread, (run.answers, trace.asked))
         # At the root, since a step may search a vector store without any retriever.
         return [] if parent or is_template else trace.take_tickets()
@@ -138,10 +140,14 @@ class _RunWatcher(InlineHandler):
             runs[details["run_id"]].trace.queries.append(query)
         return chores
 
-    def _end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
+    def _end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
         if not (run := _finish(run_id)):
             return
-        if run.is_template and isinstance(outputs, PromptValue):
+        if run.kind == "parser" and outputs is None and "inputs" in details:
+            # In a stream, a parser that can't read its input gives nothing, and doesn't raise.
+            if (answer := _answer_in(details["inputs"])) and (cache := answer.cache()):
+                cache.discard([answer.entry_id])
+        elif run.kind == "prompt" and isinstance(outputs, PromptValue):
             for text, variables in fills(run.inputs, outputs):
                 (run.trace.fills if run.parent else lone_fills).put(text, variables)
         else:
@@ -156,14 +162,12 @@ class _RunWatcher(InlineHandler):
         if not (run := _finish(run_id)):
             return []
         if is_a(error, "GraphInterrupt"):
-            forget_step(run.trace.asked, run.task)
+            run.trace.asked.forget(run.task)
         if is_interruption(error):
             return []
         run.has_failed, answers = True, set(run.answers)
         # A streamed step learns its input only at the end.
-        handed = details.get("inputs", run.inputs)
-        text = text_of(handed) if isinstance(handed, AIMessage) else handed
-        if isinstance(text, str) and (answer := _by_text.pop(hash(text))):
+        if answer := _answer_in(details.get("inputs", run.inputs)):
             answers.add(answer)
         for each in run.lineage:
             each.answers -= answers
@@ -191,6 +195,11 @@ class _RunWatcher(InlineHandler):
     on_retriever_start = _with_chores(_start_retriever)
     on_chain_end = on_tool_end = on_retriever_end = _end  # type: ignore[assignment]
     on_chain_error = on_tool_error = on_retriever_error = _with_chores(_fail)
+
+
+def _answer_in(handed: object) -> GivenAnswer | None:
+    text = text_of(handed) if isinstance(handed, AIMessage) else handed
+    return _by_text.pop(hash(text)) if isinstance(text, str) else None
 
 
 def _thread(config: Any, metadata: Mapping[str, Any]) -> str:

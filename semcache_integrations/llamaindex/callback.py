@@ -73,7 +73,7 @@ class _Spans(NullSpanHandler):
 
     def span_enter(self, id_: str, bound_args: BoundArguments, *_: Any, **given: Any) -> None:
         instance = given["instance"]
-        runs.open_span(id_, instance, bound_args.arguments.values(), given["parent_id"])
+        runs.open_span(id_, instance, bound_args.arguments, given["parent_id"])
         if isinstance(instance, BaseLLM):
             for recording in active_recordings():
                 recording.asked_model = True

@@ -147,7 +147,7 @@ class EngineCall(CachedCall):
             model=found.models[0].model if found.models else "",
             temperature=max(temperatures, default=None),
             exact_only=_TOOL_CALL if by_tool else None,
-            uncacheable=found.uncacheable,
+            uncacheable=found.uncacheable or call.uncacheable,
             # An approved answer is stored as any other is, with its evidence.
             mode=call.mode if self._seed is None else Mode.REFRESH,
             seed=self._seed,

@@ -113,7 +113,7 @@ class LLMCall(CachedCall):
             is_data=is_output or (bool(names) and all(name & DOCUMENT_NAMES for name in names)),
             uncacheable=_CLIENT_RUNS_TOOLS
             if any(map(callable, offered or ()))
-            else model.uncacheable,
+            else model.uncacheable or call.uncacheable,
         )
         # An approved answer is not for a reranker or a planner.
         if self._recording.parent or finds_evidence(self._spans) or self._origin.turns:

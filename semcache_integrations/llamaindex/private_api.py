@@ -83,13 +83,18 @@ def swallowed_error(instance: object, result: Any) -> Exception | None:
 
 
 def state_of(context: Any) -> object:
-    """Return what a workflow keeps in memory, to threads too: reading that never has to wait."""
+    """Return what a workflow keeps, to threads too. None if reading it might have to wait."""
     if type(context.store).__name__ == "InMemoryStateStore":
         try:
             context.store.get_state().send(None)
         except StopIteration as read:
             return read.value
     return None
+
+
+def is_restored(arguments: Mapping[str, object]) -> bool:
+    """Whether a span's arguments are those of a workflow that goes on from a saved `Context`."""
+    return "init_state" in arguments and arguments.get("start_event") is None
 
 
 def query_methods(kind: type[Any]) -> tuple[str, str]:

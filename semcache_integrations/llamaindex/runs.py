@@ -1,7 +1,7 @@
 """The run that a call is part of: a workflow, an agent's turn, or any other outermost span."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from llama_index.core.instrumentation.span import active_span_id
 
 from ..adapters.second_tries import Asked, GivenAnswer
+from .private_api import is_restored
 from .recording import Nodes
 
 # Not imported, since they have moved between releases of the workflows package.
@@ -24,7 +25,7 @@ class Retrieval(NamedTuple):
 
 @dataclass(eq=False)
 class Run:
-    asked: Asked = field(default_factory=dict)
+    asked: Asked = field(default_factory=Asked)
     retrievals: deque[Retrieval] = field(default_factory=lambda: deque(maxlen=32))
 
 
@@ -44,10 +45,11 @@ _latest: ContextVar[tuple[Retrieval, ...]] = ContextVar("semcache_retrievals", d
 
 
 def open_span(
-    id_: str, instance: object, arguments: Iterable[object], parent_id: str | None
+    id_: str, instance: object, arguments: Mapping[str, object], parent_id: str | None
 ) -> None:
     parent = _open.get(parent_id)
-    _open[id_] = Span(instance, arguments, parent, parent.run if parent else Run())
+    span = _open[id_] = Span(instance, arguments.values(), parent, parent.run if parent else Run())
+    span.run.asked.is_resumed |= is_restored(arguments)
 
 
 def close_span(id_: str, error: BaseException | None = None) -> None:

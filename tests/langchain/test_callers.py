@@ -162,11 +162,45 @@ def test_a_user_that_a_thread_pool_loses_is_missed_though_the_tenant_is_passed(c
     assert reasons(events, "bypass") == ["no_tenant"]
 
 
-def test_a_stream_that_outlives_its_users_block_is_not_the_tenants(cache, events):
-    chain, answers = cached(Chat(), cache) | StrOutputParser(), set()
+def asking(model):
+    graph = StateGraph(MessagesState).add_node(
+        "ask", lambda _: {"messages": model.invoke(QUESTION)}
+    )
+    return graph.add_edge(START, "ask").compile()
+
+
+def own_stream(model):
+    yield model.invoke(QUESTION)
+
+
+STREAMS = {
+    "chain": lambda model: (model | StrOutputParser()).stream(QUESTION),
+    "graph": lambda model: asking(model).stream({"messages": []}),
+    "async graph": lambda model: asking(model).astream({"messages": []}),
+    "generator": own_stream,
+}
+
+
+@pytest.mark.parametrize("asks_first", [False, True])
+@pytest.mark.parametrize("stream_of", STREAMS.values(), ids=STREAMS)
+async def test_a_stream_that_outlives_its_users_block_is_not_the_tenants(
+    cache, events, stream_of, asks_first
+):
+    model = cached(Chat(), cache)
     with cache.scope(tenant="acme"):
-        for user in ("ann", "bob"):
-            with cache.scope(user=user):
-                stream = chain.stream(QUESTION)
-            answers.add("".join(stream))
-    assert len(answers) == 2 and reasons(events, "bypass") == ["no_tenant"] * 2
+        with cache.scope(user="ann"):
+            if asks_first:
+                model.invoke("How do I export a report?")
+            stream = stream_of(model)
+        assert [each async for each in stream] if hasattr(stream, "__aiter__") else list(stream)
+    assert reasons(events, "bypass") == ["no_tenant"]
+
+
+def test_a_call_after_a_users_block_is_the_tenants(cache, events):
+    graph = asking(Chat())
+    with cache.scope(tenant="acme"):
+        with cache.scope(user="ann"):
+            graph.invoke({"messages": []})
+        for _ in range(2):
+            graph.invoke({"messages": []})
+    assert [e.kind for e in events if e.kind != "stored"] == ["miss", "miss", "hit"]

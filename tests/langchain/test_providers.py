@@ -208,6 +208,15 @@ def test_output_that_fails_its_schema_is_asked_for_again_even_with_include_raw(s
     assert [steps.invoke(QUESTION)["parsed"] for _ in range(3)] == [None, *[Steps(first="x")] * 2]
 
 
+@pytest.mark.parametrize("include_raw", [False, True])
+def test_streamed_json_that_fails_its_schema_is_asked_for_again(server, cache, include_raw):
+    server.script('{"last": "x"}', '{"first": "x"}')
+    model = cached(client("openai", server), cache)
+    steps = model.with_structured_output(Steps, method="json_mode", include_raw=include_raw)
+    *_, last = (list(steps.stream(QUESTION)) for _ in range(3))
+    assert (repr(Steps(first="x")) in repr(last), server.calls) == (True, 2)
+
+
 @pytest.mark.parametrize("provider", CHAT)
 async def test_an_agents_structured_output_is_stored_and_matches_exactly(server, provider):
     server.respond = lambda _: Reply(tool=("Steps", {"first": "Settings"}))

@@ -4,7 +4,15 @@ import asyncio
 
 import pytest
 from llama_index.core.schema import QueryBundle
-from llama_index.core.workflow import StartEvent, StopEvent, Workflow, step
+from llama_index.core.workflow import (
+    Context,
+    HumanResponseEvent,
+    InputRequiredEvent,
+    StartEvent,
+    StopEvent,
+    Workflow,
+    step,
+)
 
 from semcache_integrations.llamaindex import attach
 from tests.llamaindex.corpus import QUESTION, REWORDING, document, make_engine, make_llm, mark
@@ -36,6 +44,54 @@ async def test_a_run_that_asks_again_gets_another_draft_and_later_runs_get_that(
 
     assert await Doing().run(work=until_good) == "Answer 2."
     assert (await Doing().run(work=until_good), server.calls) == ("good at once", 2)
+
+
+async def test_a_workflow_that_goes_on_from_a_saved_context_gets_another_draft(draft):
+    class Reviewed(Workflow):
+        @step
+        async def first(self, event: StartEvent) -> InputRequiredEvent:
+            return InputRequiredEvent(prefix=await draft())
+
+        @step
+        async def again(self, event: HumanResponseEvent) -> StopEvent:
+            return StopEvent(await draft())
+
+    workflow = Reviewed()
+    handler = workflow.run()
+    shown = await anext(aiter(handler.stream_events()))
+    saved = handler.ctx.to_dict()
+    await handler.cancel_run()
+
+    handler = workflow.run(ctx=Context.from_dict(workflow, saved))
+    handler.ctx.send_event(HumanResponseEvent(response="No."))
+    assert [shown.prefix, await handler, await draft()] == ["Answer 1.", "Answer 2.", "Answer 2."]
+
+
+async def test_a_new_turn_with_a_saved_context_is_a_new_run(draft):
+    class Chatting(Workflow):
+        @step
+        async def turn(self, event: StartEvent) -> StopEvent:
+            return StopEvent(await draft())
+
+    context = Context(workflow := Chatting())
+    await workflow.run(ctx=context)
+    assert await workflow.run(ctx=Context.from_dict(workflow, context.to_dict())) == "Answer 1."
+
+
+async def test_a_state_that_is_not_in_memory_needs_a_scope(draft, cache, monkeypatch):
+    class Remote:
+        async def get_state(self):
+            return await asyncio.sleep(0.01, {"tenant_id": "acme"})
+
+    class Durable(Workflow):
+        @step
+        async def work(self, ctx: Context, event: StartEvent) -> StopEvent:
+            return StopEvent(await draft())
+
+    monkeypatch.setattr(Context, "store", Remote())
+    assert [await Durable().run() for _ in range(2)] == ["Answer 1.", "Answer 2."]
+    with cache.scope(tenant="acme"):
+        assert [await Durable().run() for _ in range(2)] == ["Answer 3."] * 2
 
 
 async def test_a_vote_within_a_run_gets_a_sample_each(server, cache):
