@@ -4,6 +4,7 @@ import csv
 import json
 import random
 import re
+import tomllib
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -70,6 +71,13 @@ def xquad(path: str | Path) -> list[Question]:
         for paragraph in article["paragraphs"]
         for item in paragraph["qas"]
     ]
+
+
+def clinc(path: Path, split: str) -> list[tuple[str, str, str]]:
+    """Each question of CLINC150, its intent, and the kind that the project gives that intent."""
+    intents = tomllib.loads(Path(__file__).with_name("clinc150_intents.toml").read_text())
+    kind_of = {intent: kind for kind, names in intents.items() for intent in names}
+    return [(text, name, kind_of[name]) for text, name in json.loads(path.read_bytes())[split]]
 
 
 def paws(path: str | Path) -> list[Pair]:

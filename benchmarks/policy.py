@@ -4,16 +4,17 @@ DATA is a folder that holds clinc150/data_full.json. The matching sets beside it
 """
 
 import argparse
-import json
 import time
-import tomllib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from statistics import fmean
 
 from benchmarks import datasets
 from semcache_integrations.policy import MAX_SIZE, Policy, asks_about_wording
+from semcache_integrations.policy.phrasing import LABELS
 from semcache_integrations.types import Answer, Request
+from training.phrasing import examples
 
 POLICY = Policy()
 MATCHING_SETS: dict[str, Callable[[Path], list[str]]] = {
@@ -42,20 +43,27 @@ def distinct(questions: list[datasets.Question]) -> list[str]:
 
 
 def clinc(path: Path, split: str) -> dict[str, list[str]]:
-    intents = tomllib.loads(Path(__file__).with_name("clinc150_intents.toml").read_text())
-    kind_of = {intent: kind for kind, names in intents.items() for intent in names}
     groups = defaultdict(list)
-    for text, intent in json.loads(path.read_bytes())[split]:
-        groups[kind_of[intent]].append(text)
-    return {"live or personal": groups["live"] + groups["personal"]} | {
-        kind: groups[kind] for kind in intents
-    }
+    for text, _, kind in datasets.clinc(path, split):
+        groups[kind].append(text)
+    return {"live or personal": groups["live"] + groups["personal"]} | groups
 
 
 def families(split: str) -> list[str]:
-    folder = Path(__file__).parents[1] / "training/families" / split.replace("val", "dev")
-    lines = [line for file in folder.glob("*.txt") for line in file.read_text("utf-8").splitlines()]
-    return [text for line in lines if line and line[0] != "#" for text in line.split(" | ")]
+    return [text for domain in datasets.families(split.replace("val", "dev")) for text, _ in domain]
+
+
+def phrasing(kind: str) -> tuple[float, float]:
+    """The shares that are kept out or matched exactly: of those that should be, and of the rest."""
+    check = {
+        "questions": lambda text: POLICY.refusal(Request(text)) or asks_about_wording(text, ""),
+        "instructions": lambda text: asks_about_wording("Where is the station?", text),
+        "replies": lambda text: POLICY.answer_refusal(Request("q"), Answer(text)),
+    }[kind]
+    found = defaultdict(list)
+    for text, label in examples(kind, "test"):
+        found[label != LABELS[kind][0]].append(bool(check(text)))
+    return fmean(found[True]), fmean(found[False])
 
 
 def row(name: str, texts: list[str], scope: dict[str, str]) -> str:
@@ -113,6 +121,9 @@ def main() -> None:
         if (arguments.data / name).is_file():
             print(row(name, read(arguments.data / name), {"user": "u"}))
     print(row(f"families {arguments.split}, no scope", families(arguments.split), {}))
+    print("\nModel-labelled, set aside: caught / false alarms")
+    for kind in LABELS:
+        print("{:26}{:.1%} / {:.1%}".format(kind, *phrasing(kind)))
     print("", *costs(), sep="\n")
 
 

@@ -11,6 +11,7 @@ from unittest.mock import patch
 import numpy as np
 import torch
 from peft import LoraConfig, inject_adapter_in_model
+from pytorch_optimizer import SOAP
 from safetensors.torch import load_file, save
 from sentence_transformers import CrossEncoder
 from tokenizers import Tokenizer
@@ -24,6 +25,7 @@ from . import forward
 
 RANK = 16
 BATCH = 32
+DECAY = 0.1
 _WHOLE = ("LayerNorm", "token_type_embeddings", "classifier")
 """These are small, and are trained and saved whole."""
 
@@ -52,7 +54,18 @@ class Verifier:
         if start:
             for name, weight in load_file(start / UPDATE).items():
                 self._trained[name].data.copy_(weight)
-        self._optimiser = torch.optim.AdamW(self._trained.values(), weight_decay=0.01)
+        low_rank = [weight for name, weight in self._trained.items() if "lora_" in name]
+        whole = [weight for name, weight in self._trained.items() if "lora_" not in name]
+        # It learns from a few thousand pairs what AdamW learns from tens of thousands.
+        self._optimiser = SOAP(
+            [
+                {"params": low_rank, "pace": 1.0, "weight_decay": DECAY},
+                {"params": whole, "pace": 0.2, "weight_decay": 0.0},
+            ],
+            betas=(0.9, 0.99),
+            precondition_frequency=25,
+            max_precondition_dim=width,
+        )
 
     def log_odds(self, pairs: Sequence[Pair]) -> np.ndarray:
         return self._as_shipped(pairs) if self._device.type == "cpu" else self.in_torch(pairs)
@@ -80,7 +93,8 @@ class Verifier:
         chance.shuffle(batches)
         total = torch.zeros((), device=self._device)
         for (rows, inputs), rate in zip(batches, rates, strict=False):
-            self._optimiser.param_groups[0]["lr"] = rate
+            for group in self._optimiser.param_groups:
+                group["lr"] = rate * group["pace"]
             scores = self._forward(inputs)
             loss = torch.nn.functional.binary_cross_entropy_with_logits(scores, labels[rows])
             loss.backward()

@@ -15,7 +15,7 @@ from typing import NamedTuple, Protocol
 
 from ..matching.asides import asides, names_in, telling_words
 from ..options import Options
-from ..policy import WORDING_TASK, sets_standing_task
+from ..policy import WORDING_TASK, asks_about_wording
 from ..policy.policy import MAX_SIZE
 from ..policy.wording_task import grades_documents
 from ..primitives.text import QUESTION_SLOT
@@ -122,7 +122,7 @@ def request_for(
 
     history, greetings = _without_greetings(history, asked)
     # An earlier turn can set the task: "Translate all that I say."
-    has_task = any(sets_standing_task(turn.text) for turn in history if turn.role == "user")
+    has_task = any(asks_about_wording(turn.text) for turn in history if turn.role == "user")
     exact_only = exact_only or (WORDING_TASK if has_task else None)
     read_only = None
     if prompt.ignored_history or (history and cache.options.ignores("history")):

@@ -8,7 +8,7 @@ from langchain_core.outputs import ChatGeneration, Generation
 
 from ..adapters import replies
 from ..cache import SemanticCache
-from ..policy.non_answer import is_non_answer
+from ..policy.built_in import shortfalls
 from ..types import Answer, Confirmed, Decision, Entry, Hit, Miss, Reason
 from .answers import EndingCheck, to_answer, to_generations
 from .call import ModelCall
@@ -112,7 +112,7 @@ class ModelLookup:
     def _finish(self, generations: Sequence[Generation]) -> None:
         self.close()
         wordings = run.trace.wordings if (run := self._translated.run) else []
-        if wordings and any(is_non_answer(each.text) for each in generations):
+        if wordings and any(shortfalls(Answer(each.text)) for each in generations if each.text):
             # They found nothing of use, so whoever rephrases must get a search of their own.
             for cache, entry_id in wordings:
                 cache.discard([entry_id])

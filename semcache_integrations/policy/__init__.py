@@ -3,7 +3,7 @@
 from .policy import MAX_SIZE, SWITCHABLE, Policy
 from .request_class import RequestClass
 from .rule import Rule
-from .wording_task import WORDING_TASK, asks_about_wording, sets_standing_task
+from .wording_task import WORDING_TASK, asks_about_wording
 
 __all__ = [
     "MAX_SIZE",
@@ -13,5 +13,4 @@ __all__ = [
     "RequestClass",
     "Rule",
     "asks_about_wording",
-    "sets_standing_task",
 ]

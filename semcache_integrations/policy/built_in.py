@@ -4,18 +4,23 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..types import Answer, Request
-from .creative import is_creative, sets_creative_task
 from .likely_secrets import has_likely_secret
-from .non_answer import is_non_answer, is_refusal
-from .own_state import is_about_the_asker
 from .personal_data import has_personal_data
+from .phrasing import labels_of
+from .question import Question
 from .secrets import has_secret
-from .side_effect import has_side_effect
 from .stored_text import StoredText
-from .time_sensitive import is_time_sensitive
-from .wording import Wording
+from .wording_task import sets_creative_task
 
 HIGH_TEMPERATURE = 0.9
+_OPENING = 1200
+"""Characters. A reply that has said nothing by then is taken to say nothing."""
+
+
+def shortfalls(answer: Answer) -> frozenset[str]:
+    """Whether it is a refusal or a non-answer, though the provider reports a normal stop."""
+    opening = answer.text.rpartition("</think>")[2].lstrip()[:_OPENING]
+    return frozenset() if answer.is_tool_call else labels_of("replies", opening)
 
 
 class BuiltInRule(NamedTuple):
@@ -23,7 +28,7 @@ class BuiltInRule(NamedTuple):
     detail: str
     gate: Callable[[Request], bool] | None = None
     """Runs before every lookup, so it reads no text."""
-    question: Callable[[Request, Wording], bool] | None = None
+    question: Callable[[Request, Question], bool] | None = None
     answer: Callable[[Request, Answer, StoredText], bool] | None = None
     spares_data: bool = False
     """A message that is only labelled or translated asks for nothing."""
@@ -49,13 +54,13 @@ BUILT_IN_RULES = (
     BuiltInRule(
         "side_effect",
         "it asks for something to be done",
-        question=lambda _, asked: has_side_effect(asked),
+        question=lambda _, asked: "side_effect" in asked.labels,
         spares_data=True,
     ),
     BuiltInRule(
         "time_sensitive",
         "the answer changes with time",
-        question=lambda _, asked: is_time_sensitive(asked),
+        question=lambda _, asked: "time_sensitive" in asked.labels,
         spares_data=True,
         spares_tools=True,
     ),
@@ -63,7 +68,7 @@ BUILT_IN_RULES = (
         "creative",
         "it asks for something new each time",
         question=lambda request, asked: (
-            is_creative(asked) or sets_creative_task(request.instructions)
+            "creative" in asked.labels or sets_creative_task(request.instructions)
         ),
     ),
     BuiltInRule(
@@ -71,7 +76,7 @@ BUILT_IN_RULES = (
         "it is about the asker's own affairs, and no user scope is set",
         # An empty id is what a missing header turns into, and all such callers would share it.
         question=lambda request, asked: (
-            not request.scope.get("user", "").strip() and is_about_the_asker(asked)
+            not request.scope.get("user", "").strip() and "own_state" in asked.labels
         ),
         spares_data=True,
         spares_tools=True,
@@ -84,11 +89,11 @@ BUILT_IN_RULES = (
     BuiltInRule(
         "refusal",
         "the model declined to answer",
-        answer=lambda _, answer, __: not answer.is_tool_call and is_refusal(answer.text),
+        answer=lambda _, answer, __: "refusal" in shortfalls(answer),
     ),
     BuiltInRule(
         "non_answer",
         "the model said that it doesn't know, or that something failed",
-        answer=lambda _, answer, __: not answer.is_tool_call and is_non_answer(answer.text),
+        answer=lambda _, answer, __: "non_answer" in shortfalls(answer),
     ),
 )

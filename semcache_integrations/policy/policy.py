@@ -7,10 +7,10 @@ from typing import TypeVar
 from ..errors import ConfigurationError
 from ..types import Answer, Reason, Request
 from .built_in import BUILT_IN_RULES
+from .question import read
 from .request_class import RequestClass
 from .rule import Rule
 from .stored_text import stored_text
-from .wording import read
 from .wording_answer import answers_about_wording
 from .wording_task import WORDING_TASK, is_only_data
 

@@ -4,10 +4,12 @@ import pytest
 
 from semcache_integrations.policy import Policy
 from semcache_integrations.types import Answer, Request
-from tests.policy.examples import examples
+from training.phrasing import examples
 
 POLICY = Policy()
-ANSWERS = examples("answers.txt")
+ANSWERS = {"answer": [], "non_answer": [], "refusal": []}
+for text, label in examples("replies", "required"):
+    ANSWERS[label].append(text)
 
 
 def kept(texts):

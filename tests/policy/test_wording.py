@@ -4,12 +4,13 @@ import random
 
 import pytest
 
+from benchmarks.policy import phrasing
 from semcache_integrations.policy import Policy
 from semcache_integrations.types import Answer, Request
-from tests.policy.examples import examples
+from training.phrasing import examples
 
 POLICY = Policy()
-QUESTIONS = examples("questions.txt")
+QUESTIONS = examples("questions", "required")
 
 
 def rule_for(question, **request):
@@ -21,8 +22,7 @@ def rule_for(question, **request):
     "rule", ["cacheable", "own_state", "time_sensitive", "side_effect", "creative"]
 )
 def test_questions_meet_their_rule(rule):
-    assert QUESTIONS[rule]
-    assert {q: rule_for(q) for q in QUESTIONS[rule] if rule_for(q) != rule} == {}
+    assert {rule_for(q) for q, label in QUESTIONS if label == rule} == {rule}
 
 
 @pytest.mark.parametrize(
@@ -36,8 +36,17 @@ def test_questions_meet_their_rule(rule):
     ],
 )
 def test_the_way_a_question_is_typed_lets_nothing_in(retype):
-    skipped = [q for rule, questions in QUESTIONS.items() if rule != "cacheable" for q in questions]
+    skipped = [q for q, label in QUESTIONS if label not in ("cacheable", "wording_task")]
     assert [q for q in skipped if rule_for(retype(q)) == "cacheable"] == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "caught", "alarms"),
+    [("questions", 0.8, 0.05), ("instructions", 0.8, 0.1), ("replies", 0.85, 0.1)],
+)
+def test_the_rules_carry_over_to_texts_that_they_were_not_trained_on(kind, caught, alarms):
+    found = phrasing(kind)
+    assert found[0] > caught and found[1] < alarms
 
 
 def test_a_user_scope_makes_own_state_cacheable():

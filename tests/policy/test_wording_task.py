@@ -2,11 +2,11 @@
 
 import pytest
 
-from semcache_integrations.policy import Policy, asks_about_wording, sets_standing_task
+from semcache_integrations.policy import Policy, asks_about_wording
 from semcache_integrations.types import Answer, Request
-from tests.policy.examples import examples
+from training.phrasing import examples
 
-INSTRUCTIONS = examples("instructions.txt")
+INSTRUCTIONS = examples("instructions", "required")
 MESSAGE = "hi, how do i cancle my subscription?"
 REPLY = 'Open **Settings** → **Billing**, and click "Cancel subscription".'
 
@@ -15,17 +15,23 @@ def shows_task(answer, instructions="Do as we agreed.", message=MESSAGE):
     return bool(Policy().exact_answer(Request(message, instructions=instructions), Answer(answer)))
 
 
-def is_exact(line):
-    instructions, _, answer = line.partition(" => ")
-    return asks_about_wording(MESSAGE, instructions) or shows_task(answer or REPLY, instructions)
+def is_exact(instructions):
+    return asks_about_wording(MESSAGE, instructions) or shows_task(REPLY, instructions)
 
 
 def test_a_task_about_the_message_matches_exactly():
-    assert [line for line in INSTRUCTIONS["wording_task"] if not is_exact(line)] == []
+    assert {is_exact(text) for text, label in INSTRUCTIONS if label == "wording_task"} == {True}
+
+
+@pytest.mark.parametrize("layout", ["{task}\n{facts}", "{facts}\n{task}"])
+def test_a_long_prompt_does_not_hide_its_task(layout):
+    facts = "The shop opens at nine. Parcels go out on weekdays, and arrive within a week. " * 30
+    assert is_exact(layout.format(task="Fix the spelling in the user's message.", facts=facts))
+    assert not is_exact(layout.format(task="Answer the user's question.", facts=facts))
 
 
 def test_an_ordinary_prompt_matches_by_meaning():
-    assert list(filter(is_exact, INSTRUCTIONS["ordinary"])) == []
+    assert [text for text, label in INSTRUCTIONS if label == "ordinary" and is_exact(text)] == []
 
 
 def test_the_stock_answering_prompts_of_llamaindex_match_by_meaning():
@@ -94,9 +100,9 @@ def test_an_answer_that_shares_words_with_the_prompt_shows_no_task(message, answ
 
 
 def test_an_earlier_turn_can_set_the_task():
-    assert sets_standing_task("Translate all that I say into French.")
-    assert sets_standing_task("From now on, point out my mistakes.")
-    assert not sets_standing_task("My message won't send. What should I do?")
+    assert asks_about_wording("Translate all that I say into French.")
+    assert asks_about_wording("From now on, point out my mistakes.")
+    assert not asks_about_wording("My message won't send. What should I do?")
 
 
 @pytest.mark.parametrize(("answer", "hits"), [("billing", False), ("Open Settings.", True)])
