@@ -178,9 +178,10 @@ class SemanticCache:
 
     def scope(self, **dimensions: object) -> AbstractContextManager[None]:
         """Keep the calls inside apart from those with another tenant, user or any other value."""
-        if self._pipeline.tenancy.resolve(as_ids(dimensions), {}).roles:
+        tenancy = self._pipeline.tenancy
+        if roles := tenancy.resolve(as_ids(dimensions), {}).roles:
             self._pipeline.housekeeper.start()
-        return scoped(**dimensions)
+        return scoped(None if "tenant" in roles else tenancy.lost, **dimensions)
 
     def skip(self) -> AbstractContextManager[None]:
         """The calls inside neither read nor write the cache."""

@@ -27,6 +27,8 @@ _IDENTITY = re.compile(
     "|(?P<user>user))"
     "(?:u?u?id|guid|identifier|(name|slug|code|key|email))?"
 )
+_CALLER = re.compile("^(?:tenant|user)$|^(?:customer|account|client|company|team|member)")
+"""The names in a `cache.scope` whose loss would let one caller have another's answers."""
 
 
 class Mode(StrEnum):
@@ -86,10 +88,11 @@ def notice_stream() -> None:
         block.lost |= block.ended
 
 
-def out_of_reach() -> list[str]:
+def out_of_reach(outermost: set[str]) -> list[str]:
     """The names for who is asking that blocks within this one have set, and a call may lack."""
     block = _current()
-    return [*block.lost, *(name for name, blocks in list(block.inner.items()) if blocks)]
+    lost = outermost.copy() if block is _TOP else block.lost
+    return [*lost, *(name for name, blocks in list(block.inner.items()) if blocks)]
 
 
 def note_call() -> None:
@@ -167,9 +170,9 @@ def scope_in(source: object) -> dict[str, str]:
     for name, value in _identities(source).items():
         if not isinstance(value, _Id | Enum | None):
             # A user's record has the id, and often the tenant's too.
-            inner = {k: v for k, v in _identities(value).items() if isinstance(v, _Id | Enum)}
-            ids = (_field(value, key) for key in ("id", "identity", "sub"))
-            value = next((each for each in ids if each is not None), inner.get(name, value))
+            ids = {key: _id_of(each) for key, each in _identities(value).items()}
+            inner = {key: each for key, each in ids.items() if each is not None}
+            value = inner.get(name, value) if _id_of(value) is None else _id_of(value)
             found = inner | found
             if not isinstance(value, _Id | Enum) and role(name) in map(role, inner):
                 continue
@@ -177,6 +180,11 @@ def scope_in(source: object) -> dict[str, str]:
     if isinstance(route := _field(source, "route"), _Id | Enum):
         found["route"] = route
     return as_scope(found)
+
+
+def _id_of(value: object) -> object:
+    ids = value, *(_field(value, key) for key in ("id", "identity", "sub"))
+    return next((each for each in ids if isinstance(each, _Id | Enum)), None)
 
 
 def _identities(source: object) -> dict[str, object]:
@@ -189,9 +197,12 @@ def _field(source: object, name: str) -> object:
     return source.get(name) if isinstance(source, Mapping) else getattr(source, name, None)
 
 
-def scoped(**dimensions: object) -> AbstractContextManager[None]:
-    """Keep the calls inside apart from those with other values. Scopes nest and merge."""
-    return _entered(as_ids(dimensions), None)
+def scoped(lost: set[str] | None = None, /, **dimensions: object) -> AbstractContextManager[None]:
+    """Keep the calls inside apart from those with other values. Scopes nest and merge.
+
+    If an outermost block ends without a call, `lost` gets its names for who is asking.
+    """
+    return _entered(as_ids(dimensions), Mode.USE, lost=lost)
 
 
 def in_mode(mode: Mode) -> AbstractContextManager[None]:
@@ -199,21 +210,23 @@ def in_mode(mode: Mode) -> AbstractContextManager[None]:
 
 
 def seeded(text: str) -> AbstractContextManager[None]:
-    return _entered({}, None, text)
+    return _entered({}, Mode.USE, text)
 
 
 @contextmanager
-def _entered(dimensions: Scope, mode: Mode | None, seed: str | None = None) -> Iterator[None]:
+def _entered(
+    dimensions: Scope, mode: Mode, seed: str | None = None, lost: set[str] | None = None
+) -> Iterator[None]:
     outer, generator = _current(), _entering_generator()
     # What was told to stay out of the cache stays out.
-    if mode is None or (mode is Mode.REFRESH and outer.mode is not Mode.USE):
+    if mode is Mode.USE or (mode is Mode.REFRESH and outer.mode is not Mode.USE):
         mode = outer.mode
     named = as_scope(dimensions)
     scope = MappingProxyType({**outer.scope, **named})
     spelled = MappingProxyType({**outer.spelled, **dimensions})
     block = _Block(scope, mode, spelled, seed or outer.seed, outer, bool(generator))
     _block.set(block)
-    identities = [name for name in named if role(name) in ("tenant", "user")]
+    identities = [name for name in named if _CALLER.search(folded(role(name)))]
     listings = [each.inner.setdefault(n, set()) for each in _outwards(outer) for n in identities]
     for listing in listings:
         listing.add(block)
@@ -229,6 +242,8 @@ def _entered(dimensions: Scope, mode: Mode | None, seed: str | None = None) -> I
         if outer is not _TOP:
             outer.ended |= block.ended.union(identities)
             outer.lost = outer.lost.union(() if block.was_asked else identities)
+        elif lost is not None and not block.was_asked:
+            lost.update(identities)
         if generator and enclosing:
             _in_generators[generator] = enclosing
         elif generator:

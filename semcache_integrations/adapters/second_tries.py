@@ -1,5 +1,6 @@
 """An app that asks again wants another answer, and one that failed should not get the same one."""
 
+import math
 import weakref
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -22,6 +23,7 @@ class Asked:
 
     is_resumed: bool = False
     """It began where we can't see, so any prompt may be its second try."""
+    next_step: float = math.inf
     _askers: dict[int, tuple[str]] = field(default_factory=dict)
 
     def repeats(self, prompt: int, step: str) -> bool:
@@ -29,6 +31,11 @@ class Asked:
         first = self._askers.setdefault(prompt, mine := (step,))
         self._askers[prompt] = mine
         return self.is_resumed or first is not mine
+
+    def reach(self, step: int) -> None:
+        """If a graph skips one of its numbered steps, another process has run it."""
+        self.is_resumed |= step > self.next_step
+        self.next_step = step + 1
 
     def forget(self, step: str) -> None:
         """An interrupted step runs again from its start, which is no second try."""
@@ -53,6 +60,25 @@ class GivenAnswer(NamedTuple):
         with suppress(StoreError):
             if cache := self.cache():
                 cache.invalidate(entry=self.entry_id)
+
+    def discard(self) -> None:
+        """Stop serving it now, and remove it later. This suits an event loop."""
+        if cache := self.cache():
+            cache.discard([self.entry_id])
+
+
+# For a parser that runs apart from its model. By the hash of the answer's text.
+_by_text: Recent[int, GivenAnswer] = Recent(2048)
+
+
+def given(cache: SemanticCache, entry_id: int, text: str) -> GivenAnswer:
+    _by_text.put(hash(text.strip()), answer := GivenAnswer(weakref.ref(cache), entry_id))
+    return answer
+
+
+def answer_in(text: object) -> GivenAnswer | None:
+    """The entry that this text lately came from, or went into."""
+    return _by_text.pop(hash(text.strip())) if isinstance(text, str) else None
 
 
 def as_second_try(

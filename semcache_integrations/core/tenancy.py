@@ -31,7 +31,7 @@ _LOST = Reason(
 )
 _PARTLY_LOST = Reason(
     "no_tenant",
-    f"an inner cache.scope names a tenant or a user that did not reach this call. {_HOW} If it is "
+    f"a cache.scope names a caller who did not reach this call. {_HOW} If it is "
     "not this call's, give this call a cache.scope of its own.",
 )
 
@@ -57,6 +57,8 @@ class Tenancy:
         self._required = options.require_tenant
         self._ignored = options.ignore.union(map(dimension, options.ignore))
         self._has_tenants = self._is_saved = False
+        self.lost: set[str] = set()
+        """Names that a block gave to no call. Its stream may get a tenant from somewhere else."""
 
     def resolve(self, scope: Scope, spelled: Scope) -> ResolvedScope:
         resolved = _resolved(tuple(scope.items()), tuple(spelled.items()), self._ignored)
@@ -71,9 +73,10 @@ class Tenancy:
             return None
         if self._required and "tenant" not in scope.roles:
             return _REQUIRED
-        if not scope.roles:
-            return _LOST if self._has_tenants or self._is_saved else None
-        return _PARTLY_LOST if any(name not in scope.whole for name in out_of_reach()) else None
+        if not scope.roles and (self._has_tenants or self._is_saved):
+            return _LOST
+        names = out_of_reach(self.lost)
+        return _PARTLY_LOST if any(name not in scope.whole for name in names) else None
 
     def save(self) -> None:
         """Tell other processes, and this one after a restart."""

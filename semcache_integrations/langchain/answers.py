@@ -23,10 +23,8 @@ EndingCheck = Callable[[object], Reason | None]
 
 _BAD_CALL = Reason("invalid_tool_call", "the answer lacks a tool call that can be used as it is")
 # These describe the original call. Ollama's "context" is the prompt itself, as tokens.
-_OF_ONE_CALL = frozenset({
-    "id", "headers", "token_usage", "usage", "usage_metadata", "prompt_eval_count", "eval_count",
-    "context", "semcache",
-})  # fmt: skip
+_OF_ONE_CALL = frozenset({"id", "headers", "context", "semcache"})
+_USAGE = frozenset({"token_usage", "usage", "usage_metadata", "prompt_eval_count", "eval_count"})
 _PIECE = re.compile(r"\s*\S+\s*|\s+")
 
 
@@ -44,6 +42,10 @@ def to_answer(
         if flaw := check(generation) or _flaw(generation, call):
             return Answer(text, flaw=flaw)
     payload = {"generations": from_json(to_json(list(map(_dump, generations))))}
+    # The Responses API can go on from a reply by its id. What it recalls must be fit to share.
+    reply_id = str(getattr(getattr(generations[0], "message", None), "id", "")) if texts else ""
+    if reply_id.startswith("resp_") and not call.request.ignored:
+        payload["response_id"] = reply_id
     if call.documents.order and cites_by_position(text):
         payload["order"] = call.documents.order
     # With several generations, each one repeats the usage of the whole call.
@@ -68,13 +70,15 @@ def to_generations(hit: Hit, call: TranslatedCall, *, is_chat: bool) -> list[Gen
         if "message" not in stored:
             generations.append(Generation(text=stored["text"], generation_info=stored["info"]))
             continue
-        # Not the original's id: LangGraph would overwrite the earlier turn that has it.
+        response_id = (payload or {}).get("response_id")
         message = AIMessage(
             **stored["message"],
-            id=f"lc_run--{uuid4()}",
+            # LangGraph would overwrite an earlier turn that has the same id.
+            id=(not (call.run and call.run.graph) and response_id) or f"lc_run--{uuid4()}",
             usage_metadata={"input_tokens": 0, "output_tokens": 0, "total_tokens": 0},
         )
         message.response_metadata["semcache"] = hit.metadata()
+        message.response_metadata |= {"id": response_id} if response_id else {}
         extras, schema = message.additional_kwargs, call.response_format
         if extras.get("parsed") and isinstance(schema, type(BaseModel)):
             extras["parsed"] = schema.model_validate_json(json.dumps(extras["parsed"]))
@@ -139,7 +143,15 @@ def _dump(generation: Generation) -> dict[str, Any]:
 
 
 def _lasting(details: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in details.items() if name not in _OF_ONE_CALL}
+    kept = {name: value for name, value in details.items() if name not in _OF_ONE_CALL}
+    return kept | {name: _zeroed(kept[name]) for name in _USAGE.intersection(kept)}
+
+
+def _zeroed(usage: object) -> object:
+    """A hit costs nothing, and apps still read these fields."""
+    if isinstance(usage, Mapping):
+        return {name: _zeroed(value) for name, value in usage.items()}
+    return 0 if isinstance(usage, int | float) else usage if isinstance(usage, str) else None
 
 
 def _seeded(text: str, call: TranslatedCall, is_chat: bool) -> dict[str, Any]:

@@ -197,7 +197,8 @@ def sends_tokens(call: ModelCall, *, asynchronous: bool) -> bool:
     by_protocol = getattr(model, "_should_use_protocol_streaming", None)
     return (
         isinstance(model, BaseChatModel)
-        and model._should_stream(**how)
+        # Ollama's client streams whatever it is asked.
+        and (model._should_stream(**how) or is_a(model, "ChatOllama"))
         and not (by_protocol and by_protocol(**how))
     )
 

@@ -48,7 +48,7 @@ class WordingSearch:
 
     def steps(self, question: Any, config: RunnableConfig | None) -> Steps[Any]:
         """Return what the stored wording finds, or in any doubt what the question itself does."""
-        wording, best, decision, entry_id = question, [], None, None
+        wording, best, decision, entry_id = question, list[Any](), None, None
         cache, config = self._adapter.cache, ensure_config(config)
         self._run = run_of(getattr(config.get("callbacks"), "parent_run_id", None))
         lookup = partial(cache.alookup if self._asynchronous else cache.lookup, wait=False)
@@ -59,14 +59,13 @@ class WordingSearch:
                 entry_id = decision.entry.id
                 stored = yield from self._wording(question, decision)
                 if stored != question and self._store is None:
-                    unseen = {**config, "callbacks": [], "run_id": None}
-                    best = (yield Invoke(self._search, question, unseen))[:1]
+                    unseen: RunnableConfig = {**config, "callbacks": [], "run_id": None}
+                    best, called = yield from self._watched(question, unseen)
+                    if called:
+                        cache.discard([entry_id])
+                        return best
                 wording = stored
-        token = models_called.set(called := list[object]())
-        try:
-            found = yield Invoke(self._search, wording, config)
-        finally:
-            models_called.reset(token)
+        found, called = yield from self._watched(wording, config)
         # A search that calls a model is not worth making twice, so its wording is not kept.
         if isinstance(decision, Miss) and not decision.withheld and not called:
             with suppress(Exception):
@@ -80,6 +79,14 @@ class WordingSearch:
         if best and best[0].page_content not in (each.page_content for each in found):
             return (yield Invoke(self._search, question, config))
         return found
+
+    def _watched(self, query: Any, config: RunnableConfig) -> Steps[tuple[Any, bool]]:
+        """Search, and tell whether that called a model."""
+        token = models_called.set(called := list[object]())
+        try:
+            return (yield Invoke(self._search, query, config)), bool(called)
+        finally:
+            models_called.reset(token)
 
     def _wording(self, question: str, hit: Hit) -> Steps[str]:
         stored = hit.entry.question

@@ -29,6 +29,11 @@ Chore = tuple[SemanticCache, Callable[[], object]]
 watched_caches: weakref.WeakValueDictionary[int, SemanticCache] = weakref.WeakValueDictionary()
 
 
+def caches_in_use() -> list[SemanticCache]:
+    # Unlike iteration, copying the references is safe while another thread adds a cache.
+    return [cache for ref in watched_caches.valuerefs() if (cache := ref())]
+
+
 class Trace:
     """What one root run has seen. Parallel branches share it, so a prompt picks out its own."""
 
@@ -56,13 +61,12 @@ class Trace:
     def note_documents(self, value: object) -> None:
         found = documents_in(value)
         # Steps hand the same documents on and on.
-        if found and found not in list(self.retrievals)[-8:]:
+        recent = ([*map(id, each)] for each in list(self.retrievals)[-8:])
+        if found and [*map(id, found)] not in recent:
             self.retrievals.append(found)
 
     def take_tickets(self) -> list[Chore]:
-        # Unlike iteration, copying the references is safe while another thread adds a cache.
-        caches = [cache for ref in watched_caches.valuerefs() if (cache := ref())]
-        return [(cache, partial(self._take_ticket, cache)) for cache in caches]
+        return [(cache, partial(self._take_ticket, cache)) for cache in caches_in_use()]
 
     def _take_ticket(self, cache: SemanticCache) -> None:
         self.tickets[cache] = cache.ticket()

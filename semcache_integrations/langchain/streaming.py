@@ -17,6 +17,7 @@ from langchain_core.outputs import (
     LLMResult,
 )
 from langchain_core.runnables import RunnableConfig, ensure_config
+from pydantic import BaseModel
 
 from ..adapters.idle import IdleWatch
 from ..scope import Mode
@@ -120,16 +121,22 @@ class CachedStream(InlineHandler):
         kind = _ChatReplay if isinstance(model, BaseChatModel) else _TextReplay
         self._config.setdefault("run_name", model.get_name())
         traced = {name: getattr(model, name) for name in ("callbacks", "tags", "metadata")}
-        return kind(hit=hit[0], cache=False, **traced)
+        return kind(hit=hit[0], original=model, cache=False, **traced)
 
 
-class _ChatReplay(BaseChatModel):
+class _Replay(BaseModel):
     hit: Any
+    original: Any
 
     @property
     def _llm_type(self) -> str:
         return "semcache"
 
+    def _get_ls_params(self, *args: Any, **kwargs: Any) -> Any:
+        return self.original._get_ls_params(*args, **kwargs)
+
+
+class _ChatReplay(_Replay, BaseChatModel):
     def _generate(self, *_: Any, **__: Any) -> ChatResult:
         return ChatResult(generations=[self.hit])
 
@@ -141,13 +148,7 @@ class _ChatReplay(BaseChatModel):
             yield chunk
 
 
-class _TextReplay(LLM):
-    hit: Any
-
-    @property
-    def _llm_type(self) -> str:
-        return "semcache"
-
+class _TextReplay(_Replay, LLM):
     def _call(self, *_: Any, **__: Any) -> str:
         return str(self.hit.text)
 

@@ -80,7 +80,8 @@ def _translate(
     # What the caller passes outranks what the model was built with.
     metadata = {**callbacks.metadata, **callbacks.inheritable_metadata}
     configs = configs_around({**(origin.config or ensure_config()), "metadata": metadata}, run)
-    request = callers_request(call.around, configs, scope_from)
+    states = [each.inputs for each in (run.lineage if run else ()) if each.graph]
+    request = callers_request(call.around, configs, scope_from, states)
 
     arguments = dict(call.arguments)
     bound = {name: arguments.pop(name) for name in TOOL_ARGUMENTS if name in arguments}

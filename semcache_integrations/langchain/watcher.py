@@ -1,12 +1,12 @@
 """The handler that joins every run in the process, with no change to the app."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache as once
 from functools import partial
 from typing import Any
 from uuid import UUID
-from weakref import ref
 
 from langchain_core.caches import BaseCache
 from langchain_core.callbacks import BaseCallbackHandler
@@ -17,11 +17,13 @@ from langchain_core.prompt_values import PromptValue
 from langchain_core.tracers.context import register_configure_hook
 
 from ..adapters.recent import Recent
-from ..adapters.second_tries import Asked, GivenAnswer
+from ..adapters.second_tries import Asked, GivenAnswer, answer_in, given
 from ..cache import SemanticCache
+from ..errors import ConfigurationError
 from ..scope import Mode, current_mode, notice_stream
-from ..types import Reason
+from ..types import Reason, Request
 from .answers import text_of
+from .caller import callers_request
 from .internals import (
     InlineHandler,
     asked_by_coroutine,
@@ -36,6 +38,7 @@ from .runs import (
     Chore,
     Trace,
     ado_chores,
+    caches_in_use,
     current_answering,
     do_chores,
     lone_fills,
@@ -50,8 +53,6 @@ STREAMED = Reason(
     "streamed", "LangChain's .stream() goes around set_llm_cache; use model = cached(model, cache)"
 )
 
-# For a parser that runs apart from its model. By the hash of the answer's text.
-_by_text: Recent[int, GivenAnswer] = Recent(2048)
 # What each thread's latest graph run has used and asked. Resumed, it is the same run.
 _threads: Recent[str, tuple[set[GivenAnswer], Asked]] = Recent(2048)
 
@@ -66,8 +67,7 @@ class WatchedCache(BaseCache):
 
 def note_answer(cache: SemanticCache, entry_id: int, text: str, run: ChainRun | None) -> None:
     """Remember who had this entry, so that it goes if they fail."""
-    answer = GivenAnswer(ref(cache), entry_id)
-    _by_text.put(hash(text), answer)
+    answer = given(cache, entry_id, text)
     for each in run.lineage if run else ():
         each.answers.add(answer)
 
@@ -111,6 +111,7 @@ class _RunWatcher(InlineHandler):
         if not parent:
             # Its steps may run in other threads, where no one can see who is reading.
             notice_stream()
+            _announce(config)
         else:
             batch = batch if parent.batch is None else parent.batch
             graph = parent.graph if graph is None else graph
@@ -125,9 +126,15 @@ class _RunWatcher(InlineHandler):
             trace.values.update(variables_of(template.get("partial_variables")))
             if isinstance(inputs, str):
                 run.inputs = {(template.get("input_variables") or ["input"])[0]: inputs}
-        elif graph and not (parent and parent.graph) and (thread := _thread(config, metadata)):
+        elif parent and parent.graph:
+            if not (parent.parent and parent.parent.graph) and "langgraph_step" in metadata:
+                trace.asked.reach(metadata["langgraph_step"])
+        elif graph and (thread := _thread(config, metadata)):
+            thread += repr(list(getattr(graph, "nodes", ())))
             if inputs is None or is_a(inputs, "Command"):
                 answers, trace.asked = _threads.pop(thread) or (set(), Asked(is_resumed=True))
+                # A command takes up the very step that was interrupted.
+                trace.asked.next_step -= inputs is not None
                 for each in run.lineage:
                     each.answers |= answers
             _threads.put(thread, (run.answers, trace.asked))
@@ -145,8 +152,8 @@ class _RunWatcher(InlineHandler):
             return
         if run.kind == "parser" and outputs is None and "inputs" in details:
             # In a stream, a parser that can't read its input gives nothing, and doesn't raise.
-            if (answer := _answer_in(details["inputs"])) and (cache := answer.cache()):
-                cache.discard([answer.entry_id])
+            if answer := _answer_in(details["inputs"]):
+                answer.discard()
         elif run.kind == "prompt" and isinstance(outputs, PromptValue):
             for text, variables in fills(run.inputs, outputs):
                 (run.trace.fills if run.parent else lone_fills).put(text, variables)
@@ -157,6 +164,15 @@ class _RunWatcher(InlineHandler):
             run.trace.note_documents(outputs)
             if block := current_answering():
                 block.note_documents(outputs)
+
+    def _end_tool(self, output: Any, *, run_id: UUID, **details: Any) -> None:
+        # Some tools, such as the one that runs SQL, give the error in place of raising it.
+        text, status = getattr(output, "content", output), getattr(output, "status", "")
+        failed = status == "error" or (isinstance(text, str) and text.startswith("Error:"))
+        if failed and (run := runs.get(run_id)):
+            for answer in run.lineage[-1].answers.copy():
+                answer.discard()
+        self._end(output, run_id=run_id, **details)
 
     def _fail(self, error: BaseException, *, run_id: UUID, **details: Any) -> list[Chore]:
         if not (run := _finish(run_id)):
@@ -193,13 +209,21 @@ class _RunWatcher(InlineHandler):
     on_llm_end = on_llm_error = _end_model  # type: ignore[assignment]
     on_chain_start = on_tool_start = _with_chores(_start)
     on_retriever_start = _with_chores(_start_retriever)
-    on_chain_end = on_tool_end = on_retriever_end = _end  # type: ignore[assignment]
+    on_chain_end = on_retriever_end = _end  # type: ignore[assignment]
+    on_tool_end = _end_tool
     on_chain_error = on_tool_error = on_retriever_error = _with_chores(_fail)
 
 
 def _answer_in(handed: object) -> GivenAnswer | None:
-    text = text_of(handed) if isinstance(handed, AIMessage) else handed
-    return _by_text.pop(hash(text)) if isinstance(text, str) else None
+    return answer_in(text_of(handed) if isinstance(handed, AIMessage) else handed)
+
+
+def _announce(config: Any) -> None:
+    """The caches learn of a caller now, since it may be lost before any model is called."""
+    with suppress(ConfigurationError):
+        if config and (scope := callers_request(Request(""), [config], None).scope):
+            for cache in caches_in_use():
+                cache.scope(**scope)
 
 
 def _thread(config: Any, metadata: Mapping[str, Any]) -> str:

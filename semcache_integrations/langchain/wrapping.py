@@ -13,6 +13,7 @@ from langchain_core.runnables.configurable import (
     RunnableConfigurableFields,
 )
 
+from ..adapters.subclasses import original, subclass_of
 from ..cache import SemanticCache
 from ..errors import ConfigurationError
 from ..primitives import steps
@@ -57,8 +58,7 @@ def cached(model: R, cache: SemanticCache | LangChainCache | None = None) -> R:
             f"cached() got a {type(model).__name__}. Pass the retriever or the model itself, "
             "and build the chain on the result."
         )
-    kind = vars(type(model)).get("__semcache_original__", type(model))
-    twin: Any = object.__new__(_subclass(kind, adapter.cache, adapter.scope_from))
+    twin: Any = object.__new__(_subclass(original(model), adapter.cache, adapter.scope_from))
     # Shared and not copied, so that the two stay one object.
     for name in _STATE:
         object.__setattr__(twin, name, getattr(model, name))
@@ -69,13 +69,8 @@ def cached(model: R, cache: SemanticCache | LangChainCache | None = None) -> R:
 def _subclass(kind: Any, cache: SemanticCache, scope_from: ScopeFrom | None) -> Any:
     adapter = LangChainCache(cache, scope_from=scope_from)
     is_retriever = issubclass(kind, BaseRetriever)
-    members = {
-        "__module__": kind.__module__,
-        "__qualname__": kind.__qualname__,
-        "__semcache_original__": kind,
-        **(_retriever_methods if is_retriever else _model_methods)(kind, adapter),
-    }
-    subclass = type(kind)(kind.__name__, (kind,), members)
+    methods = _retriever_methods if is_retriever else _model_methods
+    subclass = subclass_of(kind, **methods(kind, adapter))
     if not is_retriever:
         # A property outranks the field, whose value the two models share.
         subclass.cache = property(lambda _: adapter)

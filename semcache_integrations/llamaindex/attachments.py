@@ -13,10 +13,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ..adapters.subclasses import original, subclass_of
 from ..cache import SemanticCache
 from ..primitives import steps
 from ..primitives.steps import Steps
-from .private_api import original
 
 
 @dataclass(frozen=True)
@@ -77,14 +77,11 @@ def intercept(target: object, wrappers: Wrappers) -> None:
 
 @cache
 def _subclass(kind: type[Any], wrappers: Wrappers) -> type:
-    names = {"__module__": kind.__module__, "__qualname__": kind.__qualname__, "__slots__": ()}
-    subclass: type = type(kind)(kind.__name__, (kind,), names)  # type: ignore[misc]
+    subclass: type = subclass_of(kind, __slots__=())
     # Set afterwards, or LlamaIndex would open a second span around each.
     for name, wrapper in wrappers(kind).items():
         if hasattr(kind, name):
             setattr(subclass, name, _method(kind, name, wrapper))
-    subclass.__semcache_original__ = kind  # type: ignore[attr-defined]
-    subclass.__reduce_ex__ = _reduce  # type: ignore[method-assign, assignment]
     return subclass
 
 
@@ -104,12 +101,3 @@ def _method(kind: type, name: str, wrapper: Callable[[MethodCall], Steps[Any]]) 
         return await steps.arun(begin(owner, args, kwargs))
 
     return update_wrapper(amethod if is_async else method, getattr(kind, name), updated=())
-
-
-def _reduce(target: object, protocol: int) -> tuple[Any, ...]:
-    """Pickle the object as one of its own class, since the subclass can't be imported."""
-    kind = original(target)
-    make, arguments, *rest = kind.__reduce_ex__(target, max(protocol, 2))
-    if arguments[:1] == (type(target),):
-        return kind.__new__, (kind, *arguments[1:]), *rest
-    return make, arguments, *rest

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from ..adapters.idle import IdleWatch
-from ..adapters.second_tries import GivenAnswer, as_second_try
+from ..adapters.second_tries import as_second_try, given
 from ..adapters.tools import ToolCall, tool_refusal
 from ..errors import ConfigurationError
 from ..primitives import steps
@@ -58,7 +58,7 @@ class CachedCall(ABC):
         lookup = self._cache.alookup if self._asynchronous else self._cache.lookup
         self._decision: Decision = yield Invoke(partial(lookup, request, confirm=self._checked))
         if isinstance(hit := self._decision, Hit):
-            self._note_entry(hit.entry.id)
+            self._note_entry(hit.entry.id, hit.entry.text)
             for outer in active_recordings():
                 outer.sources.update(hit.entry.sources)
             if hit.entry.question != request.question:
@@ -110,7 +110,8 @@ class CachedCall(ABC):
 
         if isinstance(self._decision, Miss):
             admit = self._cache.aadmit if self._asynchronous else self._cache.admit
-            self._note_entry((yield Invoke(admit, self._decision, (yield self._blocking(made)))))
+            fresh = yield self._blocking(made)
+            self._note_entry((yield Invoke(admit, self._decision, fresh)), fresh.text)
 
     def _relay(self, source: Any, note: Callable[[Any], None], answer: Callable[[], Answer]) -> Any:
         """Pass a stream on as it comes, and store its answer once it has been read to the end."""
@@ -162,10 +163,11 @@ class CachedCall(ABC):
     def _blocking(self, function: Callable[[], Any]) -> Invoke:
         return Invoke(self._cache.offload, function) if self._asynchronous else Invoke(function)
 
-    def _note_entry(self, entry_id: int | None) -> None:
+    def _note_entry(self, entry_id: int | None, text: str) -> None:
         if entry_id:
+            answer = given(self._cache, entry_id, text)
             for span in self._spans:
-                span.answers.add(GivenAnswer(weakref.ref(self._cache), entry_id))
+                span.answers.add(answer)
 
 
 def changed(before: Mapping[str, str], after: Mapping[str, str]) -> Reason | None:

@@ -20,9 +20,10 @@ from llama_index_instrumentation import get_dispatcher
 from ..errors import ConfigurationError
 from . import runs
 from .agents import read_only_names
-from .caller import announce_caller
+from .caller import announce_caller, for_this_caller
 from .private_api import SEARCHES, STEPS, is_output_tool, swallowed_error
 from .recording import active_recordings, passages_in, sources_of, unchecked_recordings, veto
+from .responses import STREAMS
 
 _Payload = dict[str, Any] | None
 _CHUNKS = (events.LLMChatInProgressEvent, events.LLMCompletionInProgressEvent)
@@ -73,7 +74,9 @@ class _Spans(NullSpanHandler):
 
     def span_enter(self, id_: str, bound_args: BoundArguments, *_: Any, **given: Any) -> None:
         instance = given["instance"]
-        runs.open_span(id_, instance, bound_args.arguments, given["parent_id"])
+        span = runs.open_span(id_, instance, bound_args.arguments, given["parent_id"])
+        if not span.parent:
+            announce_caller([span])
         if isinstance(instance, BaseLLM):
             for recording in active_recordings():
                 recording.asked_model = True
@@ -96,6 +99,8 @@ class _Spans(NullSpanHandler):
                 veto(error)
             if isinstance(result, StopEvent):
                 announce_caller(runs.open_spans())
+            elif isinstance(instance, BaseSynthesizer) and isinstance(result, STREAMS):
+                result.response_gen = for_this_caller(result.response_gen, runs.open_spans())
         finally:
             runs.close_span(id_, error)
 

@@ -1,12 +1,15 @@
 """Who is asking: by the scope, the tracing tags, and what each workflow around the call holds."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from llama_index.core.workflow import Context, StartEvent, Workflow
 from llama_index_instrumentation.dispatcher import active_instrument_tags
 
-from ..scope import current_scope, scope_in
+from ..errors import ConfigurationError
+from ..scope import Mode, current_scope, in_mode, scope_in, scoped
 from ..types import Reason, Request
 from .attachments import attached_caches
 from .private_api import state_of
@@ -34,10 +37,38 @@ def callers_request(spans: Iterable[Span]) -> Request:
 
 
 def announce_caller(spans: Iterable[Span]) -> None:
-    """A run's result may be a stream that calls the LLM only later, when its caller is lost."""
-    if scope := callers_request(spans).scope:
-        for cache in attached_caches():
-            cache.scope(**scope)
+    """The caches learn of a caller now, since it may be lost before any LLM is called."""
+    with suppress(ConfigurationError):
+        if scope := callers_request(spans).scope:
+            for cache in attached_caches():
+                cache.scope(**scope)
+
+
+def for_this_caller(stream: Any, spans: Iterable[Span]) -> Any:
+    """A synthesizer's stream calls the LLM on its first read, which may be in any other context."""
+    try:
+        caller = callers_request(spans)
+    except ConfigurationError:
+        caller = Request("", mode=Mode.SKIP)
+    mode = Mode.SKIP if caller.uncacheable or caller.parts else caller.mode
+    if not caller.scope and mode is Mode.USE:
+        return stream
+
+    def read() -> Iterator[Any]:
+        with scoped(**caller.scope), in_mode(mode):
+            first = list(islice(stream, 1))
+        yield from first
+        yield from stream
+
+    async def aread() -> AsyncIterator[Any]:
+        with scoped(**caller.scope), in_mode(mode):
+            first = await anext(stream, None)
+        if first is not None:
+            yield first
+        async for item in stream:
+            yield item
+
+    return aread() if hasattr(stream, "__anext__") else read()
 
 
 def _places(spans: Iterable[Span]) -> Iterator[object]:

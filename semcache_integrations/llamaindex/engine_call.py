@@ -197,7 +197,7 @@ class EngineCall(CachedCall):
 
     def _replay(self, hit: Hit) -> Any:
         response = self._rebuilt[hit.entry.id]
-        response.metadata[MARK] = hit.metadata()
+        response.metadata = responses.Marked(response.metadata, hit.metadata())
         streams = hit.entry.payload["streamed"] if self._stream is None else self._stream
         if streams and isinstance(response, Response):
             response = responses.as_stream(response, self._asynchronous)
@@ -237,7 +237,7 @@ class EngineCall(CachedCall):
         metadata = response.metadata or {}
         # The hit of an engine inside is the one that a user may want to report.
         if metadata.get(MARK, {}).get("outcome") != "hit":
-            response.metadata = {**metadata, MARK: self._decision.metadata()}
+            response.metadata = responses.Marked(metadata, self._decision.metadata())
         # A stream calls the LLM only as it is read, so what is lent must be there then too.
         if not isinstance(self._decision, Miss) and not self._recording.lends:
             return response

@@ -19,6 +19,7 @@ from llama_index.core.chat_engine import (
 )
 from llama_index.core.indices.struct_store.sql_query import BaseSQLTableQueryEngine
 from llama_index.core.llms.structured_llm import StructuredLLM
+from llama_index.core.postprocessor import LLMRerank
 from llama_index.core.query_engine import (
     CitationQueryEngine,
     RetrieverQueryEngine,
@@ -31,6 +32,7 @@ from llama_index.core.retrievers import NLSQLRetriever, VectorIndexRetriever
 from llama_index.core.schema import QueryBundle
 from llama_index.core.types import PydanticProgramMode
 
+from ..adapters.subclasses import original
 from ..errors import ConfigurationError
 from ..primitives.clients import is_library
 from .evidence import Probe, contents
@@ -54,11 +56,6 @@ _QUERY_METHODS = (
 )
 
 
-def original(engine: object) -> Any:
-    """Return the engine's class as it was before `attach`."""
-    return vars(type(engine)).get("__semcache_original__", type(engine))
-
-
 def is_own(value: object) -> bool:
     return not str(getattr(value, "__module__", "")).startswith("llama_index.")
 
@@ -76,6 +73,9 @@ def runs_own_code(value: object) -> bool:
 
 def swallowed_error(instance: object, result: Any) -> Exception | None:
     """A SQL engine catches the error in the model's query, and goes on with it as a passage."""
+    if isinstance(instance, LLMRerank) and result == []:
+        # It takes a reply that it can't read for "none is relevant".
+        return RuntimeError()
     if not isinstance(instance, BaseSQLTableQueryEngine | NLSQLRetriever):
         return None
     nodes = getattr(result, "source_nodes", result)

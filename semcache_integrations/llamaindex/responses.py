@@ -23,6 +23,26 @@ from .recording import Nodes
 STREAMS = (StreamingResponse, AsyncStreamingResponse)
 
 
+class Marked(dict[str, Any]):
+    """A response's metadata. Apps loop over it for the nodes, so the mark shows only by name."""
+
+    def __init__(self, metadata: Mapping[str, Any] | None, mark: Any) -> None:
+        super().__init__(metadata or {})
+        self._mark = mark
+
+    def __missing__(self, key: str) -> Any:
+        return {MARK: self._mark}[key]
+
+    def __contains__(self, key: object) -> bool:
+        return key == MARK or super().__contains__(key)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+
 def text_of(output: str | BaseModel | None) -> str:
     """Return an answer's text. Raises ValueError for an object that its JSON can't rebuild."""
     if not isinstance(output, BaseModel):
@@ -38,7 +58,7 @@ def pack(response: RESPONSE_TYPE, retrieved: Sequence[Nodes]) -> dict[str, Any]:
     places = {id(n): [step, i] for step, nodes in enumerate(retrieved) for i, n in enumerate(nodes)}
     metadata = response.metadata or {}
     ids = {scored.node_id for scored in response.source_nodes}
-    rest = {key: value for key, value in metadata.items() if key not in ids and key != MARK}
+    rest = {key: value for key, value in metadata.items() if key not in ids}
     output = response.response if isinstance(response, PydanticResponse) else None
     return {
         "streamed": isinstance(response, STREAMS),

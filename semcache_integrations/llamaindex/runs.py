@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from llama_index.core.instrumentation.span import active_span_id
 
-from ..adapters.second_tries import Asked, GivenAnswer
+from ..adapters.second_tries import Asked, GivenAnswer, answer_in
 from .private_api import is_restored
 from .recording import Nodes
 
@@ -46,20 +46,20 @@ _latest: ContextVar[tuple[Retrieval, ...]] = ContextVar("semcache_retrievals", d
 
 def open_span(
     id_: str, instance: object, arguments: Mapping[str, object], parent_id: str | None
-) -> None:
+) -> Span:
     parent = _open.get(parent_id)
     span = _open[id_] = Span(instance, arguments.values(), parent, parent.run if parent else Run())
     span.run.asked.is_resumed |= is_restored(arguments)
+    return span
 
 
 def close_span(id_: str, error: BaseException | None = None) -> None:
     """What failed may have failed on one of its answers, so they all go."""
     span = _open.pop(id_, None)
     if span and isinstance(error, Exception) and type(error).__name__ not in _INTERRUPTS:
-        for answer in span.answers.copy():
-            if cache := answer.cache():
-                # This may be an event loop, so the store is written later.
-                cache.discard([answer.entry_id])
+        # A parser may have no span in common with the call whose answer it was handed.
+        for answer in filter(None, [*span.answers.copy(), *map(answer_in, span.arguments)]):
+            answer.discard()
 
 
 def open_spans() -> Iterator[Span]:

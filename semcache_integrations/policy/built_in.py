@@ -1,5 +1,6 @@
 """The rules that `disabled_rules` can name, in the order in which they run. Add a new one here."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -15,12 +16,16 @@ from .wording_task import sets_creative_task
 HIGH_TEMPERATURE = 0.9
 _OPENING = 1200
 """Characters. A reply that has said nothing by then is taken to say nothing."""
+_STRUCTURED = re.compile(r'(?:```\w*\s*)?[\[\s]*\{\s*"')
+_PROSE_FIELD = re.compile(r'"(?:answer|response|reply|error)": ?"((?:[^"\\]|\\.)*+)')
 
 
 def shortfalls(answer: Answer) -> frozenset[str]:
     """Whether it is a refusal or a non-answer, though the provider reports a normal stop."""
     opening = answer.text.rpartition("</think>")[2].lstrip()[:_OPENING]
-    return frozenset() if answer.is_tool_call else labels_of("replies", opening)
+    if _STRUCTURED.match(opening):
+        opening = " ".join(_PROSE_FIELD.findall(opening))
+    return frozenset() if answer.is_tool_call or not opening else labels_of("replies", opening)
 
 
 class BuiltInRule(NamedTuple):

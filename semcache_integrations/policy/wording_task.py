@@ -32,7 +32,6 @@ QUALITY = (
     "|sentences)|(?:word|character) count|parts of speech|\\w*respectful|well (?:formed|written)"
     "|(?:their|written|my) english|reading (?:age|level)|bad words|courteous|being (?!asked|used)_)"
 )
-_LONG = 1000
 _ORDER = "(?:^(?:you )?|(?:and|then|(?:is|you) to|will|must|should|always|only) )"
 _ON_WORDS = "(?:translate|proof ?read|rephrase|paraphrase|spell|classify|categori[sz]e)"
 _SETS_DATA = Phrases(
@@ -58,16 +57,10 @@ _CREATIVE = re.compile(
 
 
 def asks_about_wording(question: str, instructions: str = "") -> bool:
-    return WORDING_TASK.name in read(question).labels or _sets_task(instructions)
-
-
-@lru_cache(maxsize=32)
-def _sets_task(instructions: str) -> bool:
-    lines = instructions.strip().split("\n")
-    # The facts and documents of a long prompt can drown a task that its first or last line sets.
-    parts = [instructions, lines[0], lines[-1]] if len(instructions) > _LONG else [instructions]
-    is_task = any(labels_of("instructions", part) for part in parts if part.strip())
-    return is_task and not grades_documents(instructions)
+    sets_task = bool(instructions and labels_of("instructions", instructions))
+    return WORDING_TASK.name in read(question).labels or (
+        sets_task and not grades_documents(instructions)
+    )
 
 
 def sets_creative_task(instructions: str) -> bool:

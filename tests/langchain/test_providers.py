@@ -12,10 +12,11 @@ from langchain.agents.structured_output import (
 )
 from langchain.chat_models import init_chat_model
 from langchain_anthropic import ChatAnthropic
-from langchain_core.callbacks import get_usage_metadata_callback
+from langchain_core.callbacks import BaseCallbackHandler, get_usage_metadata_callback
 from langchain_core.documents import Document
 from langchain_core.globals import set_llm_cache
 from langchain_core.outputs import Generation
+from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.tools import create_retriever_tool
 from langchain_ollama import ChatOllama, OllamaLLM
 from langchain_openai import AzureChatOpenAI, ChatOpenAI, OpenAI
@@ -83,13 +84,13 @@ def test_retries_timeouts_and_streaming_do_not_count_and_the_key_does(server, pr
     assert server.calls == 2
 
 
-def test_no_secret_header_or_response_id_reaches_the_store(server, make_cache, tmp_path):
+def test_no_secret_or_header_reaches_the_store(server, make_cache, tmp_path):
     cache = make_cache(tmp_path / "a.db")
     set_llm_cache(LangChainCache(cache))
     options = {"default_headers": {"X-Token": "hunter2"}, "include_response_headers": True}
     model = client("responses", server, api_key="hunter3", **options)
     assert model.invoke(QUESTION).response_metadata["headers"]
-    assert not {"id", "headers"} & model.invoke(QUESTION).response_metadata.keys()
+    assert "headers" not in model.invoke(QUESTION).response_metadata
     cache.close()
     stored = b"".join(path.read_bytes() for path in tmp_path.iterdir())
     assert b"Answer 1." in stored
@@ -148,7 +149,8 @@ def test_a_streamed_hit_adds_up_to_the_answer_and_uses_no_tokens(server, cache, 
     with get_usage_metadata_callback() as usage:
         hit = reduce(operator.add, model.stream(REWORDED))
     assert hit.text == first.text == "Answer 1."
-    assert hit.id != first.id and hit.response_metadata["semcache"]["layer"] == "semantic"
+    assert (hit.id == first.id) == (provider == "responses")
+    assert hit.response_metadata["semcache"]["layer"] == "semantic"
     assert sum(each["total_tokens"] for each in usage.usage_metadata.values()) == 0
 
 
@@ -331,3 +333,48 @@ def test_an_llm_string_from_the_app_loses_its_noise_and_keeps_its_settings(serve
     assert adapter.lookup(QUESTION, string(max_retries=7, timeout=9))
     for options in ({"model": "a---c"}, {"temperature": 0}, {"temperature": 1}):
         assert adapter.lookup(QUESTION, string(**options)) is None
+
+
+def test_a_hit_has_the_fields_that_apps_read(server):
+    model = client("openai", server)
+    usage = [model.invoke(QUESTION).response_metadata["token_usage"] for _ in range(2)]
+    assert (
+        usage[0].keys() == usage[1].keys()
+        and usage[0]["total_tokens"] > usage[1]["total_tokens"] == 0
+    )
+
+
+def test_a_conversation_at_the_provider_can_go_on_from_a_hit(server):
+    model = client("responses", server)
+    first, hit = (model.invoke(QUESTION) for _ in range(2))
+    assert (hit.id, hit.response_metadata["id"], server.calls) == (first.id, first.id, 1)
+
+
+def test_but_not_from_one_that_was_made_for_someone_by_name(server, make_cache):
+    set_llm_cache(LangChainCache(make_cache(ignore=["name"])))
+    prompt = ChatPromptTemplate([("system", "You help {name}."), ("human", "{question}")])
+    chain = prompt | client("responses", server)
+    first, hit = (chain.invoke({"name": name, "question": QUESTION}) for name in ("Ann", "Bob"))
+    assert hit.id != first.id and server.calls == 1
+
+
+def test_a_listener_hears_the_tokens_of_an_ollama_hit(server):
+    class Listener(BaseCallbackHandler):
+        def on_llm_new_token(self, token, **_):
+            heard.append(token)
+
+    heard = []
+    for _ in range(2):
+        client("ollama", server).invoke(QUESTION, {"callbacks": [Listener()]})
+    assert ("".join(heard), server.calls) == ("Answer 1." * 2, 1)
+
+
+def test_tracers_are_told_the_model_of_a_streamed_hit(server, cache):
+    class Tracer(BaseCallbackHandler):
+        def on_chat_model_start(self, *_, metadata, **__):
+            named.append(metadata["ls_model_name"])
+
+    named, model = [], cached(client("openai", server), cache)
+    for _ in range(2):
+        list(model.stream(QUESTION, {"callbacks": [Tracer()]}))
+    assert (named, server.calls) == (["m", "m"], 1)

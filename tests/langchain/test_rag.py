@@ -1,6 +1,7 @@
 from operator import itemgetter
 from typing import TypedDict
 
+import numpy as np
 import pytest
 from langchain_core.documents import Document
 from langchain_core.embeddings import DeterministicFakeEmbedding
@@ -240,3 +241,11 @@ async def test_an_invalidation_inside_the_block_keeps_its_answer_out(cache, mode
         cache.invalidate(sources="faq")
         await model.ainvoke(QUESTION)
     assert cache.stats().not_stored == {"invalidated": 2}
+
+
+def test_documents_whose_metadata_holds_arrays_are_watched_like_any_others():
+    def found(_):
+        return [Document("Open Settings.", metadata={"vector": np.ones(3)})]
+
+    chain = RunnableParallel(a=found, b=found) | (lambda _: QUESTION) | Chat()
+    assert chain.invoke(QUESTION).text == chain.invoke(QUESTION).text

@@ -106,3 +106,13 @@ async def test_a_retriever_that_calls_a_model_searches_only_once(cache, model, a
     for question in (QUESTION, REWORDED, REWORDED):
         await retriever.ainvoke(question) if asynchronous else retriever.invoke(question)
     assert model.calls == 3
+
+
+def test_a_retriever_that_starts_to_call_a_model_searches_once_for_each_question(cache):
+    shelf, model = Shelf(documents=[LINKS]), Chat(cache=False)
+    retriever = cached(shelf, cache)
+    retriever.invoke(QUESTION)
+    shelf.during = lambda: model.invoke(OTHER)
+    for _ in range(3):
+        retriever.invoke(REWORDED)
+    assert model.calls == 3

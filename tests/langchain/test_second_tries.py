@@ -9,6 +9,7 @@ import pytest
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import PromptTemplate
 from langchain_core.runnables import RunnableLambda, RunnableParallel
+from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
 from langgraph.func import entrypoint, task
@@ -205,6 +206,43 @@ def test_so_is_one_that_is_rejected_in_another_process(model, thread, monkeypatc
     monkeypatch.setattr(watcher, "_threads", Recent(8))
     assert graph.invoke(Command(resume="generate"), thread)["draft"] == "A good draft."
     assert text(model.invoke(QUESTION)) == "A good draft."
+
+
+def test_so_is_one_that_another_worker_drafted_in_between(model, thread, monkeypatch):
+    model.probe.script = ["A bad draft.", "A good draft."]
+    graph = StateGraph(State).add_sequence(
+        [
+            ("ask", lambda _: {"question": interrupt("Which question?")}),
+            ("generate", lambda state: {"draft": text(model.invoke(state["question"]))}),
+            ("review", lambda _: Command(goto=interrupt("Good?"))),
+        ]
+    )
+    graph = graph.add_edge(START, "ask").compile(InMemorySaver())
+    graph.invoke({"question": ""}, thread)
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setattr(watcher, "_threads", Recent(8))
+        graph.invoke(Command(resume=QUESTION), thread)
+    assert graph.invoke(Command(resume="generate"), thread)["draft"] == "A good draft."
+
+
+def test_so_is_one_whose_thread_id_another_graph_has_used(model, thread):
+    graph = drafting(model).add_node("review", lambda _: Command(goto=interrupt("Good?")))
+    graph = graph.add_edge("generate", "review").compile(InMemorySaver())
+    rejected = graph.invoke({"question": QUESTION}, thread)["draft"]
+    drafting(model).compile(InMemorySaver()).invoke({"question": OTHER}, thread)
+    assert graph.invoke(Command(resume="generate"), thread)["draft"] != rejected
+
+
+def test_an_answer_on_which_a_tool_reports_an_error_is_not_served_again(model):
+    @tool
+    def execute(query: str) -> str:
+        """Run SQL."""
+        return "Error: no such table" if "staf;" in query else "8"
+
+    model.probe.script = ["SELECT COUNT(*) FROM staf;", "SELECT COUNT(*) FROM staff;"]
+    chain = model | StrOutputParser() | execute
+    assert [chain.invoke(QUESTION) for _ in range(3)] == ["Error: no such table", "8", "8"]
+    assert model.calls == 2
 
 
 def test_a_node_that_resumes_gets_the_draft_that_was_approved(model, thread):

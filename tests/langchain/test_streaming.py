@@ -1,5 +1,6 @@
 import asyncio
 import operator
+import pickle
 from functools import reduce
 
 import pytest
@@ -99,3 +100,8 @@ def test_a_model_with_configurable_fields_is_cached_by_their_values(cache, model
     wrapped = cached(model.configurable_fields(persona=ConfigurableField("persona")), cache)
     replies = [whole(wrapped.stream(QUESTION, {"configurable": {"persona": p}})) for p in "aba"]
     assert replies[0] == replies[2] != replies[1]
+
+
+def test_a_cached_model_pickles_as_the_model_that_it_was(cache):
+    model = FakeListLLM(responses=["Yes."])
+    assert pickle.loads(pickle.dumps(cached(model, cache))) == model

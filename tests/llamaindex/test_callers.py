@@ -1,5 +1,6 @@
 """Callers with other filters, roles or names."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import partial
 
@@ -377,3 +378,34 @@ def test_a_retrievers_own_tenant_keeps_callers_apart(index, llm, cache):
 
     engines = [attach(RetrieverQueryEngine.from_args(Own(name), llm), cache) for name in "abab"]
     assert [str(each.query(QUESTION)) for each in engines] == ["Answer 1.", "Answer 2."] * 2
+
+
+@pytest.mark.parametrize("name", ["tenant_id", "user_id"])
+async def test_a_stream_keeps_the_caller_of_its_query(index, llm, cache, name):
+    engine = make_engine(index, attach(llm, cache), streaming=True)
+    with cache.scope(org="acme"):
+        responses = []
+        for caller, is_async in (("a", False), ("b", True), ("a", True), ("b", False)):
+            with instrument_tags({name: caller}):
+                responses += [await engine.aquery(QUESTION) if is_async else engine.query(QUESTION)]
+        read = [
+            str(await each.get_response() if 0 < at < 3 else each)
+            for at, each in enumerate(responses)
+        ]
+    assert read == ["Answer 1.", "Answer 2."] * 2
+
+
+@pytest.mark.parametrize(("mode", "later"), [("skip", "Answer 1."), ("refresh", "Answer 2.")])
+def test_and_its_mode(index, llm, cache, mode, later):
+    engine = make_engine(index, attach(llm, cache), streaming=True)
+    assert str(engine.query(QUESTION)) == "Answer 1."
+    with getattr(cache, mode)():
+        response = engine.query(QUESTION)
+    assert [str(response), str(engine.query(QUESTION))] == ["Answer 2.", later]
+
+
+async def test_a_tenant_that_a_thread_pool_loses_in_the_first_run_is_not_shared(llm, cache):
+    attach(llm, cache)
+    with ThreadPoolExecutor(1) as pool:
+        await Flow(lambda: pool.submit(llm.complete, QUESTION).result()).run(tenant_id="a")
+    assert cache.stats().entries == 0

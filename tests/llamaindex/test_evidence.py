@@ -81,7 +81,7 @@ def test_an_identical_reingestion_hits_with_the_new_nodes(ingest, llm, cache):
         (n.node_id, pytest.approx(n.score)) for n in live
     ]
     assert hit.source_nodes[0].node_id != first.source_nodes[0].node_id
-    assert set(hit.metadata) == {"semcache", *(node.node_id for node in live)}
+    assert set(hit.metadata) == {node.node_id for node in live}
 
 
 @pytest.mark.parametrize("question", [QUESTION, REWORDING])

@@ -130,3 +130,10 @@ def test_the_callback_alone_says_what_to_call(server, cache, monkeypatch):
     monkeypatch.setattr(Settings, "_callback_manager", CallbackManager([SemanticCacheCallback()]))
     with pytest.warns(UserWarning, match=r"attach\(Settings.llm, cache\)"):
         Settings.llm.complete(QUESTION)
+
+
+def test_a_loop_over_a_responses_metadata_finds_only_its_nodes(engine):
+    for outcome in ("miss", "hit"):
+        metadata = engine.query(QUESTION).metadata
+        assert [each["file_name"] for each in metadata.values()] == ["password.md", "login.md"]
+        assert "semcache" in metadata and metadata["semcache"]["outcome"] == outcome

@@ -3,6 +3,8 @@
 import asyncio
 
 import pytest
+from llama_index.core.postprocessor import LLMRerank
+from llama_index.core.program import LLMTextCompletionProgram
 from llama_index.core.schema import QueryBundle
 from llama_index.core.workflow import (
     Context,
@@ -13,6 +15,7 @@ from llama_index.core.workflow import (
     Workflow,
     step,
 )
+from pydantic import BaseModel
 
 from semcache_integrations.llamaindex import attach
 from tests.llamaindex.corpus import QUESTION, REWORDING, document, make_engine, make_llm, mark
@@ -150,3 +153,22 @@ async def test_an_engines_synthesis_is_cached_by_the_nodes_that_it_is_given(engi
     ]
     index.update_ref_doc(document("password", "Reset a password by post."))
     assert str(await answer(QUESTION)) == "Answer 3."
+
+
+async def test_an_answer_that_a_parser_refuses_goes_though_no_span_holds_both(llm, server, cache):
+    class Legs(BaseModel):
+        count: int
+
+    server.script('{"count": "many"}', '{"count": 4}')
+    program = LLMTextCompletionProgram.from_defaults(
+        output_cls=Legs, prompt_template_str="How many legs has a {animal}?", llm=attach(llm, cache)
+    )
+    with pytest.raises(ValueError):
+        await program.acall(animal="cat")
+    assert [(await program.acall(animal="cat")).count for _ in range(2)] == [4, 4]
+
+
+def test_so_does_a_ranking_that_could_not_be_read(index, llm, server, cache):
+    server.script("Both are relevant.", "Doc: 1, Relevance: 9")
+    engine = make_engine(index, attach(llm, cache), node_postprocessors=[LLMRerank(llm=llm)])
+    assert [str(engine.query(QUESTION)) for _ in range(3)] == ["Empty Response", *["Answer 3."] * 2]

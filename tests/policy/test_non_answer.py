@@ -24,6 +24,11 @@ def test_an_answer_with_a_caveat_is_stored():
     assert kept(ANSWERS["answer"]) == ANSWERS["answer"]
 
 
+def test_structured_output_is_read_only_where_it_holds_a_reply():
+    data = ['{"passing": false, "feedback": "No source."}', '[{"status": "not found"}]']
+    assert kept([*data, '```json\n{"answer": "I do not know.", "sources": []}\n```']) == data
+
+
 def test_the_question_reaches_the_model_again_after_a_non_answer(make_cache):
     cache, replies = make_cache(), iter(["I don't know.", "Five days.", "Unused."])
     got = [cache.get_or_compute("How long do refunds take?", lambda: next(replies)) for _ in "abc"]

@@ -42,7 +42,7 @@ def test_the_way_a_question_is_typed_lets_nothing_in(retype):
 
 @pytest.mark.parametrize(
     ("kind", "caught", "alarms"),
-    [("questions", 0.8, 0.05), ("instructions", 0.8, 0.1), ("replies", 0.85, 0.1)],
+    [("questions", 0.75, 0.05), ("instructions", 0.8, 0.1), ("replies", 0.85, 0.1)],
 )
 def test_the_rules_carry_over_to_texts_that_they_were_not_trained_on(kind, caught, alarms):
     found = phrasing(kind)

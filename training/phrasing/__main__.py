@@ -21,6 +21,7 @@ from semcache_integrations.policy.phrasing import (
     stem,
     weights_file,
 )
+from semcache_integrations.primitives.text import QUESTION_SLOT
 
 from ..noise import as_typed
 from . import Example, examples
@@ -28,7 +29,7 @@ from . import Example, examples
 STEPS, RATE, DECAY, DROPOUT = 200, 0.15, 0.05, 0.5
 SMALLEST = 0.2
 """A phrase whose weights are all smaller is left out of the file."""
-LEAN = {"questions": 0.7, "instructions": -0.3, "replies": 0.0}
+LEAN = {"questions": 1.0, "instructions": -0.3, "replies": 0.0}
 """Log-odds in favour of keeping a text out. A false alarm on instructions costs a whole app."""
 _CLINC = {
     "stable": "cacheable", "action": "side_effect", "live": "time_sensitive",
@@ -44,14 +45,13 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="holds clinc150/data_full.json")
     data, chance = parser.parse_args().data, random.Random(0)
     sets = {kind: examples(kind, "train") for kind in LABELS}
+    sets["instructions"] = [Example(_as_filled(t), label) for t, label in sets["instructions"]]
     asked = [text for domain in datasets.families("train") for text, _ in domain]
     meanings = word_meanings(asked + 3 * [text for each in sets.values() for text, _ in each])
+    plain = plain_texts(sets, asked, chance)
     sets["questions"] += more_questions(sets, data, chance)
-    sets["questions"] += [Example(text, "cacheable") for text in chance.sample(asked, 30_000)]
-    # Most replies are on subjects that no example has, and some are rewritten questions.
-    impersonal = [text for text in asked if not _PERSONAL_OR_DENIED.search(text)]
-    sets["replies"] += [Example(text, "answer") for text in chance.sample(impersonal, 3_000)]
     for kind, ordinary in sets.items():
+        ordinary += [Example(text, LABELS[kind][0]) for text in plain[kind]]
         required = examples(kind, "required")
         if kind == "questions":
             required += [Example(retyped, label) for t, label in required for retyped in _typed(t)]
@@ -70,13 +70,34 @@ def more_questions(sets: dict[str, list[Example]], data: Path, chance: random.Ra
     # A user can set a task for the rest of a chat.
     tasks = (each for each in sets["instructions"] if each.label == "wording_task")
     more += [each for each in tasks if re.search(r"(?i)\b(?:i|me|my)\b", each.text[:100])]
-    # Pasted code, tables and steps ask for nothing.
-    pasted = (text for text, label in sets["replies"] if label == "answer" and "\n" in text)
-    more += [Example(text, "cacheable") for text in pasted]
     for text, intent, kind in datasets.clinc(data / "clinc150/data_full.json", "train"):
         label = _CLINC.get(intent) or _CLINC.get(kind)
         more += [Example(text, label)] if label else []
     return more
+
+
+def plain_texts(
+    sets: dict[str, list[Example]], asked: list[str], chance: random.Random
+) -> dict[str, list[str]]:
+    """Most real texts are like no example. One with no sign of a label must get none."""
+    own = {kind: [t for t, label in sets[kind] if label == LABELS[kind][0]] for kind in sets}
+    impersonal = [text for text in asked if not _PERSONAL_OR_DENIED.search(text)]
+    prompts = [text for text in own["instructions"] if len(text) > 150]
+    plain = {
+        "questions": chance.sample(asked, 30_000) + [t for t in own["replies"] if "\n" in t],
+        "instructions": [text for text in own["replies"] if len(text) > 80],
+        "replies": chance.sample(impersonal, 3_000) + prompts,
+    }
+    for kind, texts in plain.items():
+        words = " ".join(own[kind]).split()
+        texts += [" ".join(chance.sample(words, chance.randint(1, 4))) for _ in range(1_500)]
+    return plain
+
+
+def _as_filled(template: str) -> str:
+    """As the adapters give it: with one slot for the question, and without the documents."""
+    asked = re.sub(r"\{(?:query\w*|input|text|message|user_\w+)\}", QUESTION_SLOT, template)
+    return re.sub(r"\{(?!question\})\w+\}", "\n", asked)
 
 
 def _typed(text: str) -> list[str]:

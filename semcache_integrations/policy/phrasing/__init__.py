@@ -25,6 +25,7 @@ EDGE = 4000
 """Characters. No more than this is read from either end."""
 _DOUBT = 150
 """A label applies too if it is this near the best. Scores are hundredths of log-odds."""
+_PLAINLY = 200
 _LEAD = 12
 
 _BREAK = re.compile(r"(?i)(?<=[.!?;。])\s|\n|\b(?=(?:but|however|(?:al)?though)\b)")
@@ -43,8 +44,14 @@ def _labels(kind: str, text: str) -> frozenset[str]:
     rows = []
     for phrases in passages(text):
         known = [weights[each] for each in phrases if each in weights] or [[0] * len(weights[BIAS])]
-        rows.append([sum(each) * damping(phrases) for each in zip(*known, strict=True)])
-    scores = [bias + max(each) for bias, *each in zip(weights[BIAS], *rows, strict=True)]
+        sums = zip(weights[BIAS], *known, strict=True)
+        rows.append([bias + sum(each) * damping(phrases) for bias, *each in sums])
+    scores = [max(each) for each in zip(*rows, strict=True)]
+    if kind == "instructions":
+        # A long prompt's facts and rules must not drown a task that opens or closes it.
+        scores = next(
+            (row for row in (*rows[:2], *rows[-2:]) if row[1] - row[0] > _PLAINLY), scores
+        )
     least = max(scores[0], max(scores) - _DOUBT)
     return frozenset(compress(LABELS[kind], (score > least for score in scores)))
 
