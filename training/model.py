@@ -56,7 +56,7 @@ class Verifier:
                 self._trained[name].data.copy_(weight)
         low_rank = [weight for name, weight in self._trained.items() if "lora_" in name]
         whole = [weight for name, weight in self._trained.items() if "lora_" not in name]
-        # It learns from a few thousand pairs what AdamW learns from tens of thousands.
+        # From the same pairs it learns more than AdamW or Muon, for little more time.
         self._optimiser = SOAP(
             [
                 {"params": low_rank, "pace": 1.0, "weight_decay": DECAY},

@@ -8,13 +8,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from benchmarks.datasets import Pair
+from semcache_integrations.matching.models.published import TRAINED_SCORE
 
 from . import model
 from .noise import as_typed
 from .sources import Source
 
-RATE = 6e-4
-PLAIN = 0.8
+RATE = 1.5e-3
+PLAIN = 0.5
 """The share of the rounds that take pairs as they come. Mining too soon teaches only doubt."""
 DRAWN = 2
 """After those, pairs scored for each that is kept."""
@@ -22,8 +23,8 @@ EASY = 0.15
 """The weight of a pair that the model already gets right, against 1 more for one it gets wrong."""
 CONSENT = 0.3
 """The least score at which a coarse label's "same" is believed."""
-SAME = 0.48
-SCORE, ERRORS = 0.93, 0.002
+SAME = 0.45
+ERRORS = 0.003
 
 
 def train(
@@ -49,9 +50,9 @@ def train(
 
 
 def calibrate(verifier: model.Verifier, pairs: Sequence[Pair]) -> None:
-    """Move the scores, so that `SCORE` lets `ERRORS` of the close traps through."""
+    """Move the scores, so that the default lets `ERRORS` of the close traps through."""
     traps = verifier.log_odds([pair for pair in pairs if not pair.same])
-    verifier.shift(math.log(SCORE / (1 - SCORE)) - np.quantile(traps, 1 - ERRORS))
+    verifier.shift(math.log(TRAINED_SCORE / (1 - TRAINED_SCORE)) - np.quantile(traps, 1 - ERRORS))
 
 
 def _rates(steps: int, peak: float) -> Iterator[float]:

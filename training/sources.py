@@ -42,10 +42,10 @@ def own(embed: Embed, chance: random.Random) -> list[Source]:
     files = sorted((Path(__file__).parent / "pairs").glob("*.csv"))
     copies = [Pair(text, text, True) for text in dict.fromkeys(p.asked for p in rewordings)]
     return [
-        Source("families", 50, families),
-        Source("near copies", 16, [pair for pair in families if _is_near_copy(pair)]),
-        Source("pairs", 2, [pair for path in files for pair in datasets.labelled_pairs(path)]),
-        Source("copies", 8, copies + traps(rewordings, chance)),
+        Source("families", 58, families),
+        Source("near copies", 10, [pair for pair in families if _is_near_copy(pair)]),
+        Source("pairs", 1, [pair for path in files for pair in datasets.labelled_pairs(path)]),
+        Source("copies", 6, copies + traps(rewordings, chance)),
     ]
 
 
@@ -67,7 +67,7 @@ def public(data: Path, embed: Embed) -> list[Source]:
     return [
         Source("spider", 7, searched(spider, embed, 2)),
         Source("paws", 7, datasets.paws_part(data / "paws/dev.tsv", "train")),
-        Source("banking77", 16, _intents(datasets.replay_order(support), embed), coarse=True),
+        Source("banking77", 11, _intents(datasets.replay_order(support), embed), coarse=True),
     ]
 
 

@@ -14,7 +14,7 @@ from .exact_only import LONGEST, literal
 from .models import DEFAULT_EMBEDDER, TOO_LONG, choose_embedder, choose_verifier
 from .models.published import TRAINED_SCORE
 from .verdict import Explanation, Stage, Verdict
-from .words import PICTURE, Kind, compared, tidy, wording_of
+from .words import PICTURE, Kind, compared, is_reordered, tidy, wording_of
 
 # Scores don't carry between models, so any that isn't listed starts cautious.
 _SIMILARITY = {
@@ -23,7 +23,9 @@ _SIMILARITY = {
 }
 _CAUTIOUS = 0.95
 _OPPOSED = 0.05
-_WORTH_VERIFYING = (0.0, 0.7)
+_REORDERED = 4
+"""The trained verifier is too sure of the same words in another order, by this factor in odds."""
+_WORTH_VERIFYING = (0.0, 0.9)
 """The least cosine of the first and the second candidate that the verifier sees. Others add more
 time and errors than hits."""
 
@@ -167,11 +169,14 @@ class Matcher:
         """The verifier's score that one answer serves both. 0 if it can't see the whole pair."""
         if max(len(a), len(b)) > LONGEST:
             return 0.0
+        x, y = compared(a, b)
         if self._is_trained:
-            a, b = (each.text for each in compared(a, b))
+            a, b = x.text, y.text
         score = self._verifier.run(lambda model: model.entailment(a, b))
         if not 0 <= score <= 1:
             raise ModelError(f"{self.verifier_id} returned {score}. It must score from 0 to 1.")
+        if self._is_trained and is_reordered(x, y):
+            return score / (score + _REORDERED * (1 - score))
         return score
 
     def warm_up(self) -> None:

@@ -1,11 +1,12 @@
 """Takes a question apart into the words that guards compare."""
 
 import re
+from collections import Counter
 from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-from rapidfuzz.distance import OSA
+from rapidfuzz.distance import OSA, LCSseq
 from text_to_num import alpha2digit  # type: ignore[import-untyped]
 
 from ..primitives.text import plain, spelled_out
@@ -137,3 +138,10 @@ def _word(token: re.Match[str]) -> Word:
     if low in english.GRAMMAR:
         return Word(text, low, Kind.GRAMMAR)
     return Word(text, (english.lemma(low) or low).lower(), Kind.WORD)
+
+
+def is_reordered(a: Wording, b: Wording) -> bool:
+    """Whether they share four fifths of their words, and some of those have moved."""
+    x, y = ([word.text.lower() for word in each.words] for each in (a, b))
+    shared = (Counter(x) & Counter(y)).total()
+    return shared >= 0.8 * max(len(x), len(y)) and shared > LCSseq.similarity(x, y)

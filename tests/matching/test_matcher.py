@@ -4,6 +4,8 @@ from benchmarks.datasets import labelled_pairs
 from benchmarks.matching import PAIRS, served
 from semcache_integrations.errors import ConfigurationError, ModelError
 from semcache_integrations.matching import Matcher
+from semcache_integrations.matching.models.published import SHIPPED, UPDATE
+from semcache_integrations.matching.models.tuned import TunedVerifier
 from semcache_integrations.types import Strictness
 
 
@@ -35,11 +37,7 @@ def test_a_rewording_hits(cache, asked):
     ("stored", "asked"),
     [
         ("How do I keep tenants separate?", "how do i keep tenants seperate"),
-        pytest.param(
-            "What happens if Redis goes down?",
-            "What happens when the Redis server is down?",
-            marks=pytest.mark.xfail(strict=True, reason="the verifier scores it only 0.93"),
-        ),
+        ("What happens if Redis goes down?", "What happens when the Redis server is down?"),
         ("How long does a refund take?", "How long do refunds take?"),
         ("Do you support single sign-on with Okta?", "do u support okta sso"),
         ("How do I cancel my subscription?", "i want to cancel my subscription, how do i do that"),
@@ -84,12 +82,23 @@ def test_another_language_misses_on_any_other_word_and_says_why(make_cache, even
         ("How do I check my email?", "How do I verify my email?"),
         ("Are there flights from Paris to Rome?", "Are there flights from Rome to Paris?"),
         ("How do I get a copy of my invoice?", "How do I get a copy of my receipt?"),
+        ("Where is data stored?", "How is data stored?"),
         ("What is the name of the river?", "What is the nickname for the river?"),
     ],
 )
 def test_one_changed_detail_misses(cache, stored, asked):
     assert served(cache, [stored, asked]) == [0, 1]
     assert cache.stats().bypasses == {}
+
+
+@pytest.mark.parametrize(
+    ("b", "is_doubted"),
+    [("On Sundays is the pool open?", True), ("Is the pool also open on Sundays?", False)],
+)
+def test_the_same_words_in_another_order_need_a_surer_verifier(b, is_doubted):
+    a = "Is the pool open on Sundays?"
+    raw = TunedVerifier(SHIPPED / UPDATE).entailment(a, b)
+    assert (Matcher().entailment(a, b) < raw) is is_doubted
 
 
 def test_most_rewordings_are_served_and_at_most_one_trap_in_a_hundred():

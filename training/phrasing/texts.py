@@ -47,9 +47,9 @@ def more_questions(
     wishes = [text for text, _ in own if re.match(r"(?i)i(?:'d| would| want| need)[^?]+$", text)]
     more += [Example(f"{text.rstrip('.')}. {chance.choice(_HOW)}", "cacheable") for text in wishes]
     # A question of fact that names the present is live, whatever its subject.
-    facts = [text for text in asked if _ASKS_FACT.fullmatch(text)]
-    dated = (f"{text.rstrip('?')} {chance.choice(_NOW)}?" for text in chance.sample(facts, 1_000))
-    more += [Example(text, "time_sensitive") for text in dated]
+    for text in chance.sample([text for text in asked if _ASKS_FACT.fullmatch(text)], 1_000):
+        dated = f"{text.rstrip('?')} {chance.choice(_NOW)}?"
+        more += [Example(text, "cacheable"), Example(dated, "time_sensitive")]
     # A user can set a task for the rest of a chat.
     tasks = (each for each in sets["instructions"] if each.label == "wording_task")
     more += [each for each in tasks if re.search(r"(?i)\b(?:i|me|my)\b", each.text[:100])]

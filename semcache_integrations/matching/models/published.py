@@ -14,5 +14,5 @@ REVISIONS = {
 UPDATE = "update.safetensors"
 """In a trained verifier's folder: how it differs from `BASE_VERIFIER`."""
 SHIPPED = Path(__file__).parent / "same-answer"
-TRAINED_SCORE = 0.97
+TRAINED_SCORE = 0.95
 """What a hit needs by default. Training ends by moving the scores to suit it."""
