@@ -2,11 +2,11 @@
 
 import math
 import weakref
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from ..cache import SemanticCache
 from ..errors import StoreError
 from ..scope import Mode
 from ..types import Reason, Request
@@ -48,10 +48,16 @@ class Asked:
 _batches: Recent[int, tuple[object, Asked]] = Recent(1024)
 
 
+class _Cache(Protocol):
+    def invalidate(self, *, entry: int) -> int: ...
+
+    def discard(self, entry_ids: Iterable[int]) -> None: ...
+
+
 class GivenAnswer(NamedTuple):
     """An entry that a run made or was served."""
 
-    cache: weakref.ref[SemanticCache]
+    cache: weakref.ref[_Cache]
     entry_id: int
 
     def drop(self) -> None:
@@ -71,7 +77,7 @@ class GivenAnswer(NamedTuple):
 _by_text: Recent[int, GivenAnswer] = Recent(2048)
 
 
-def given(cache: SemanticCache, entry_id: int, text: str) -> GivenAnswer:
+def given(cache: _Cache, entry_id: int, text: str) -> GivenAnswer:
     _by_text.put(hash(text.strip()), answer := GivenAnswer(weakref.ref(cache), entry_id))
     return answer
 

@@ -39,7 +39,8 @@ _SETS_DATA = Phrases(
 )
 _ANSWERING = Phrases(
     "(?<!not )(?<!without )(?:answer|respond|reply|help|assist|advi[sc]e|recommend|(?:re)?solve"
-    "|search|explain)(?:s|ing)?(?! (?:with|only|yes|true|\\d+) )|tools?"
+    "|search|explain)(?:s|ing)?(?! (?:with|only|yes|true|\\d+) )|tools?|questions|queries"
+    "|context|documents|knowledge|customer service|support (?:agent|assistant|bot)"
 )
 _QUOTES_DATA = Phrases(
     f"^(?:(?:can|[cw]ould|will) you )?{_ON_WORDS}",
