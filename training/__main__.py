@@ -16,7 +16,7 @@ from semcache_integrations.matching.models.published import DEFAULT_EMBEDDER, RE
 from . import rounds, sources
 from .model import Verifier
 
-ROUNDS, SIZE = 35, 5_000
+ROUNDS, SIZE = 55, 5_000
 USER_ROUNDS, USER_SIZE = 3, 2_000
 
 

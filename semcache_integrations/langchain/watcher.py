@@ -187,7 +187,7 @@ class _RunWatcher(InlineHandler):
             answers.add(answer)
         for each in run.lineage:
             each.answers -= answers
-        return [(cache, a.drop) for a in answers if (cache := a.cache())]
+        return [(cache, a.drop) for a in answers if isinstance(cache := a.cache(), SemanticCache)]
 
     def _start_model(self, *_: Any, run_id: UUID, **details: Any) -> None:
         if (called := models_called.get()) is not None:
