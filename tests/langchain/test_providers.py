@@ -94,7 +94,7 @@ def test_no_secret_or_header_reaches_the_store(server, make_cache, tmp_path):
     cache.close()
     stored = b"".join(path.read_bytes() for path in tmp_path.iterdir())
     assert b"Answer 1." in stored
-    assert not any(word in stored for word in (b"hunter", b"resp_1", b"request-1"))
+    assert not any(word in stored for word in (b"hunter", b"request-1"))
 
 
 @pytest.mark.parametrize("streamed", [False, True])

@@ -39,6 +39,7 @@ def test_a_rewording_hits(cache, asked):
         ("How do I keep tenants separate?", "how do i keep tenants seperate"),
         ("What happens if Redis goes down?", "What happens when the Redis server is down?"),
         ("How long does a refund take?", "How long do refunds take?"),
+        ("How much does shipping cost?", "how much is shipping"),
         ("Do you support single sign-on with Okta?", "do u support okta sso"),
         ("How do I cancel my subscription?", "i want to cancel my subscription, how do i do that"),
         ("Wie setze ich mein Passwort zurück?", "Wie setze ich mein Passwort zurück"),
