@@ -383,15 +383,12 @@ def test_a_retrievers_own_tenant_keeps_callers_apart(index, llm, cache):
 @pytest.mark.parametrize("name", ["tenant_id", "user_id"])
 async def test_a_stream_keeps_the_caller_of_its_query(index, llm, cache, name):
     engine = make_engine(index, attach(llm, cache), streaming=True)
+    read = []
     with cache.scope(org="acme"):
-        responses = []
         for caller, is_async in (("a", False), ("b", True), ("a", True), ("b", False)):
             with instrument_tags({name: caller}):
-                responses += [await engine.aquery(QUESTION) if is_async else engine.query(QUESTION)]
-        read = [
-            str(await each.get_response() if 0 < at < 3 else each)
-            for at, each in enumerate(responses)
-        ]
+                response = await engine.aquery(QUESTION) if is_async else engine.query(QUESTION)
+            read.append(str(await response.get_response() if is_async else response))
     assert read == ["Answer 1.", "Answer 2."] * 2
 
 
